@@ -12,11 +12,13 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(tmp_path_factory, pytestconfig):
     """No test reads the user's cache or can reach the LIBSVM site."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STOCHOPT_BENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("STOCHOPT_BENCH_MIRROR", tmp_path_factory.mktemp("no-mirror").as_uri())
+        # Compiled code outlasts the session, which saves minutes.
+        patch.setenv("NUMBA_CACHE_DIR", str(pytestconfig.rootpath / "build" / "compiled"))
         patch.delenv("STOCHOPT_BENCH_DATA", raising=False)
         yield
 

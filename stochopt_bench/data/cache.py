@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from stochopt_bench.data import digest, settings
+from stochopt_bench import locations
+from stochopt_bench.data import digest
 from stochopt_bench.data.rows import Rows, Schema
 
 SMALLEST = 1 << 20  # bytes of file or arrays; less is parsed in a few milliseconds
@@ -27,7 +28,7 @@ def parsed(path: Path, context: str, parse: Callable[[], Rows], *, always: bool 
     The cache only ever saves time: if it is damaged, full or read-only, the file is parsed.
     """
     before = path.stat()
-    entry = settings.cache_folder() / "parsed" / digest.of_file(path, _reader_version() + context)
+    entry = locations.cache_folder() / "parsed" / digest.of_file(path, _reader_version() + context)
     with contextlib.suppress(OSError, EOFError, ValueError, KeyError):
         return _fetch(entry)
     shutil.rmtree(entry, ignore_errors=True)  # if it is there, it is damaged

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from stochopt_bench.data import settings
+from stochopt_bench import locations
 
 LOSS_OF_TASK = {"binary": "logistic", "multiclass": "softmax", "regression": "squared"}
 
@@ -30,17 +30,17 @@ class RemoteFile:
     @property
     def address(self) -> str:
         """Where it is downloaded from."""
-        return settings.base_address() + self.path
+        return locations.base_address() + self.path
 
     @property
     def cache_path(self) -> Path:
         """Where a download is kept."""
-        return settings.cache_folder() / "libsvm" / self.path
+        return locations.cache_folder() / "libsvm" / self.path
 
     def find(self) -> Path | None:
         """The user's copy, packed or unpacked, or else the downloaded one."""
         places = [self.copy] if self.copy else []
-        if folder := settings.data_folder():
+        if folder := locations.data_folder():
             places += [folder / self.path, folder / self.name]
         places += [place.with_name(self.name.removesuffix(".bz2")) for place in places]
         return next((place for place in (*places, self.cache_path) if place.is_file()), None)

@@ -17,7 +17,7 @@ import pooch
 import requests
 from tqdm import tqdm
 
-from stochopt_bench.data import settings
+from stochopt_bench import locations
 from stochopt_bench.data.catalogue import RemoteFile
 from stochopt_bench.errors import InputError
 
@@ -113,5 +113,5 @@ def _cause(error: Exception) -> str:
         reason = re.search(r"\[SSL[^]]*\] (.*?)\.? \(_ssl", str(error))  # OpenSSL's own words
         return f"the secure connection failed: {reason[1] if reason else error}"
     if isinstance(error, requests.ConnectionError | requests.Timeout):
-        return f"no connection to {urlparse(settings.base_address()).hostname}"
+        return f"no connection to {urlparse(locations.base_address()).hostname}"
     return (getattr(error, "strerror", None) or str(error)).rstrip(".")

@@ -1,7 +1,7 @@
 """Turns scalar-looking Python into vector machine code. It knows nothing of optimization.
 
 A function is called once on symbolic numbers, which record what is done to them. A `Value` records
-machine instructions in a `Program`, which numba then compiles; it holds one number per lane, so
+machine instructions in a `Program`, which LLVM then compiles; it holds one number per lane, so
 the same function serves any width. An `Expression` records a graph, which can be inspected first
 and evaluated on values afterwards.
 """

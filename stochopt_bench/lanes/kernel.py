@@ -1,74 +1,23 @@
-"""Has numba compile a traced program and cache it on disk, and binds its arguments.
-
-A kernel's name is a hash of its whole traced code and of the processor. numba keeps one cache
-index per name, so edited code can never meet an old entry, and two processes that race to write
-an entry write the same thing.
-"""
+"""A traced program as a function, and the binding of its arguments by name."""
 
 import ctypes
-import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, partial
-from types import FunctionType
+from functools import cached_property
 from typing import Any
 
-import llvmlite.binding as llvm
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
+from stochopt_bench.lanes.compiler import KERNEL_TYPE, compiled, processor
 from stochopt_bench.lanes.memory import Array, Number
-from stochopt_bench.lanes.program import ENTRY_POINT, Program
+from stochopt_bench.lanes.program import Program
 
 _CACHE_LINE = 64  # bytes
-_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-_traced: Any = None  # each kernel gets a copy of `_enter` in which this is its own code
-
-
-def _enter(table: np.ndarray) -> None:
-    _traced(table)
-
-
-def processor() -> tuple[str, str, str]:
-    """The platform, model and features that numba compiles for; NUMBA_CPU_NAME changes them."""
-    return cpu_target.target_context.codegen().magic_tuple()
 
 
 def has_wide_registers() -> bool:
     """Whether kernels are compiled for AVX-512, which holds four times the numbers of AVX2."""
-    return "+avx512f" in processor()[2]
-
-
-def _compile(code: str) -> Callable[[np.ndarray], None]:
-    name = "kernel_" + hashlib.sha256(repr((code, processor())).encode()).hexdigest()[:32]
-
-    def link(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> Any:
-        module = llvm.parse_assembly(code)
-        module.triple = builder.module.triple
-        module.get_function(ENTRY_POINT).name = name
-        module.verify()
-        context.active_code_library.add_llvm_module(module)
-        table = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        kind = ir.FunctionType(ir.VoidType(), [table.type])
-        builder.call(ir.Function(builder.module, kind, name), [table])
-        return context.get_dummy_value()
-
-    traced = intrinsic(lambda _, table: (numba.void(table), link))
-    entry = FunctionType(_enter.__code__, {"_traced": traced, "__name__": __name__}, name)
-    entry.__qualname__ = name
-    return cached_njit(entry, numba.void(numba.int64[::1]))
-
-
-def cached_njit(function: Callable[..., Any], *signature: Any, **options: Any) -> Any:
-    """`numba.njit` that releases the interpreter, and caches on disk wherever it can."""
-    compiled = partial(numba.njit, *signature, nogil=True, **options)
-    try:
-        return compiled(cache=True)(function)
-    except RuntimeError:  # no folder to cache in, as in a read-only container
-        return compiled(cache=False)(function)
+    return "+avx512f" in processor().features
 
 
 def aligned_zeros(*shape: int, dtype: Any = np.float64) -> np.ndarray:
@@ -90,9 +39,9 @@ class Kernel:
         self.written = {name for name, buffer in program.buffers.items() if buffer.is_written}
 
     @cached_property
-    def function(self) -> Callable[[np.ndarray], None]:
-        """The machine code, which takes the table of arguments."""
-        return _compile(self.code)
+    def function(self) -> Callable[[int], None]:
+        """The machine code, which takes the address of the table of arguments."""
+        return compiled(self.code)
 
     def shape_of(self, name: str, lengths: Mapping[str, int]) -> tuple[int, ...]:
         """An array's shape, given the lengths that its declaration names."""
@@ -123,6 +72,7 @@ class Call:
         self._linked: list[object] = []  # likewise
         self._positions = {name: position for position, name in enumerate(kernel.arguments)}
         self._table = np.zeros(len(kernel.arguments), np.int64)
+        self._table_address = self._table.ctypes.data
         self._unbound = {
             name
             for name, declared in kernel.arguments.items()
@@ -182,10 +132,10 @@ class Call:
         """
         if isinstance(callee, Call):
             callee()
-            address, table = callee["address"], callee._table.ctypes.data
+            address, table = callee["address"], callee._table_address
             self._linked.append(callee)
         else:
-            callback = _CALLBACK(lambda _: callee())
+            callback = KERNEL_TYPE(lambda _: callee())
             address, table = ctypes.cast(callback, ctypes.c_void_p).value or 0, 0
             self._linked.append(callback)
         self.update({f"{name} address": address, f"{name} table": table})
@@ -194,7 +144,7 @@ class Call:
         """Run the kernel."""
         if self._unbound or self._unchecked:
             self._check()
-        self._function(self._table)
+        self._function(self._table_address)
 
     def _check(self) -> None:
         if self._unbound:

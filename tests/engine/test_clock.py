@@ -29,7 +29,7 @@ def takes_a_second(monkeypatch):
 
 
 def test_compilation_is_off_the_clock(takes_a_second):
-    compiled = takes_a_second(kernel, "_compile")
+    compiled = takes_a_second(kernel, "compiled")
     step_kernel.cache_clear()
     pack = Pack([make_setup(make_problem("dense"), "sgd")], SEED)
     pack.advance(steps=100)

@@ -8,8 +8,11 @@ SCRIPT = """
 import sys
 import numpy as np
 from helper import formula
-from stochopt_bench.lanes import Program
+from stochopt_bench.lanes import Program, compiler
 from stochopt_bench.lanes.kernel import Call, Kernel
+
+compilations, object_file = [], compiler.object_file
+compiler.object_file = lambda *given: compilations.append(1) or object_file(*given)
 
 for offset in map(float, sys.argv[1:]):
     program = Program(1)
@@ -19,7 +22,9 @@ for offset in map(float, sys.argv[1:]):
     call = Call(kernel)
     call["x"] = x
     call()
-    print(x[0], sum(kernel.function.stats.cache_hits.values()))
+    print(x[0], int(not compilations))
+    compilations.clear()
+assert "numba" not in sys.modules
 """
 
 
@@ -39,7 +44,9 @@ def start(tmp_path):
 
 
 def values_and_hits(process):
-    return [tuple(map(float, line.split())) for line in process.communicate()[0].splitlines()]
+    lines = process.communicate()[0].splitlines()
+    assert process.returncode == 0
+    return [tuple(map(float, line.split())) for line in lines]
 
 
 def test_a_new_process_loads_a_kernel_until_a_helper_is_edited(start, tmp_path):
@@ -55,5 +62,25 @@ def test_processes_that_compile_at_once_do_not_swap_entries(start):
     assert values_and_hits(start(*range(6))) == [(9 + offset, 1) for offset in range(6)]
 
 
-def test_a_kernel_runs_where_there_is_no_folder_to_cache_it_in(start):
-    assert values_and_hits(start(0, NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator")) == [(9, 0)]
+def test_a_kernel_runs_where_there_is_no_folder_to_cache_it_in(start, tmp_path):
+    (tmp_path / "cache").write_text("a file in the folder's place")
+    assert values_and_hits(start(0)) == [(9, 0)]
+
+
+def test_damaged_entries_are_compiled_again(start, tmp_path):
+    values_and_hits(start(*range(5)))
+    empty, cut, flipped, swapped, whole = (tmp_path / "cache" / "kernels").iterdir()
+    empty.write_bytes(b"")
+    cut.write_bytes(cut.read_bytes()[:200])
+    content = bytearray(flipped.read_bytes())
+    content[100] ^= 1
+    flipped.write_bytes(content)
+    swapped.write_bytes(whole.read_bytes())
+    values, hits = zip(*values_and_hits(start(*range(5))), strict=True)
+    assert (values, sum(hits)) == ((9, 10, 11, 12, 13), 1)
+    assert values_and_hits(start(*range(5))) == [(9 + offset, 1) for offset in range(5)]
+
+
+def test_another_processor_has_entries_of_its_own(start):
+    assert values_and_hits(start(0)) == [(9, 0)]
+    assert values_and_hits(start(0, NUMBA_CPU_NAME="generic")) == [(9, 0)]

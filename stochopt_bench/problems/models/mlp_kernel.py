@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stochopt_bench.lanes import Buffer, Program, Value, fma, where
-from stochopt_bench.lanes.kernel import Kernel, processor
+from stochopt_bench.lanes.kernel import Kernel, has_wide_registers
 from stochopt_bench.lanes.value import FLOAT64, register_width
 from stochopt_bench.problems.losses import Loss
 from stochopt_bench.problems.models.model import SLACK
@@ -117,7 +117,7 @@ class _Passes:
         self.activation = ACTIVATIONS[architecture.activation]
         self.line = _CACHE_LINE // dtype.itemsize
         # A tile takes half of the vector registers: 32 of 64 bytes, or else 16 of 32.
-        self.widest = self.line * (4 if "+avx512f" in processor()[2] else 1)
+        self.widest = self.line * (4 if has_wide_registers() else 1)
 
     def _scratch(self, name: str, rows: int, columns: int) -> _Matrix:
         stride = -(-columns // self.line) * self.line

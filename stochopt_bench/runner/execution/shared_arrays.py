@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from stochopt_bench.data import settings
+from stochopt_bench import locations
 
 Record = TypeVar("Record")
 
@@ -33,7 +33,7 @@ def _cache_file(array: np.ndarray) -> Path | None:
         return None
     file = Path(source.filename or "")
     is_whole_file = array.__array_interface__ == source.__array_interface__
-    in_cache = file.is_relative_to(settings.cache_folder().resolve()) and file.exists()
+    in_cache = file.is_relative_to(locations.cache_folder().resolve()) and file.exists()
     return file if is_whole_file and in_cache else None
 
 

@@ -23,8 +23,6 @@ from stochopt_bench.plugins.diagnostics import explain
 from stochopt_bench.runner.execution.serialization import SerializedTask, TaskLoader
 from stochopt_bench.user_code import is_user_module
 
-_KERNELS = "stochopt_bench.lanes.kernel"  # which are compiled before a run's clock starts
-
 
 class Request(NamedTuple):
     """A task, and the surroundings in which the main process would have run it."""
@@ -58,8 +56,7 @@ def run(request: Request) -> list[Outcome]:
         _adopt_surroundings(request)
         with event.install_recorder("numba:compile") as compilations:
             outcomes = _run_once(request)
-        compiled = {each.data["dispatcher"].py_func.__module__ for _, each in compilations.buffer}
-        if compiled - {_KERNELS} and "seconds" in outcomes[0].series:
+        if compilations.buffer and "seconds" in outcomes[0].series:
             outcomes = _run_once(request)  # since a helper was compiled on the clock
     except BaseException as error:
         outcomes = [Outcome.failure(explain(error))] * request.task.cell_count
@@ -112,7 +109,10 @@ def _watched(request: Request) -> Iterator[None]:
         faulthandler.enable(file, all_threads=False)
         timer = _Timeout(request.timeout, file)
         try:
-            with event.install_listener("numba:compiler_lock", timer):
+            with (
+                event.install_listener("numba:compiler_lock", timer),
+                event.install_listener("numba:llvm_lock", timer),  # which our kernels take too
+            ):
                 timer.resume()
                 yield
         finally:
@@ -122,7 +122,7 @@ def _watched(request: Request) -> Iterator[None]:
 
 
 class _Timeout(event.Listener):
-    """Ends the process when the time is up. Its clock stops while numba compiles.
+    """Ends the process when the time is up. Its clock stops while code is compiled.
 
     It needs no interpreter lock, so it also ends a method that is stuck in compiled code.
     """

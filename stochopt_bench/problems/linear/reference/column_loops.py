@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from stochopt_bench.lanes.kernel import cached_njit
+from stochopt_bench.lanes.plain_loops import cached_njit
 
 Arrays: TypeAlias = tuple[np.ndarray, ...]
 

@@ -1,4 +1,4 @@
-"""The environment variables that say where data lives. They are read at each use."""
+"""The environment variables that place data and compiled code. They are read at each use."""
 
 import os
 from pathlib import Path
@@ -12,6 +12,11 @@ def cache_folder() -> Path:
     """Where downloads, parsed files and compiled code are kept."""
     chosen = os.environ.get("STOCHOPT_BENCH_CACHE")
     return Path(chosen or platformdirs.user_cache_dir("stochopt-bench")).expanduser()
+
+
+def kernel_folder() -> Path:
+    """Where compiled kernels are kept: with numba's own code, if the user has placed that."""
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder(), "kernels")
 
 
 def data_folder() -> Path | None:
