@@ -16,7 +16,8 @@ from PIL import Image
 
 from stochopt_bench.claims.panels import Chart, Contours, Line, Panel, UnitBall
 from stochopt_bench.report.charts.scale import log_ticks
-from stochopt_bench.report.theme import BLUE, GREEN, GREY, INK, PINK, VERMILION, PaperFigure
+from stochopt_bench.report.paper_figure import PaperFigure
+from stochopt_bench.report.theme import BLUE, GREEN, GREY, INK, PINK, VERMILION
 
 FONT_SIZE = 10  # points; ticks and legends are one less
 CELL_WIDTH = 3.5  # inches, as are the sizes below

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from typing import Any
 
 import click
@@ -36,9 +37,11 @@ class _Commands(click.Group):
 def main() -> None:
     """Fast, fair comparisons of stochastic optimizers. Try: stochopt-bench run quickstart"""
     escape_unprintable()
-    # Imports make many objects and little garbage; collecting it takes a tenth of a short job.
-    gc.set_threshold(100_000)
+    # Imports and tracing make many objects and little garbage, and looking for it takes a tenth
+    # of a short job.
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # idle threads sleep, and do not spin
 
 
 for _command in (run, report, merge, inspect, list_, check, claims, compare):

@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 
 from stochopt_bench.cli import options
+from stochopt_bench.cli.imports import quick_imports
 from stochopt_bench.errors import InputError
+from stochopt_bench.report.charts import drawing
 from stochopt_bench.styles import STYLE_KEYS
 
 _KEY = f"(?:{'|'.join(STYLE_KEYS)})="
@@ -42,7 +44,9 @@ def report(
 
     Repeat an option for each optimizer or problem. What is stored does not change.
     """
-    from stochopt_bench.api import load
+    click.get_current_context().with_resource(drawing.in_second_process())
+    with quick_imports():
+        from stochopt_bench.api import load
 
     results = load(folder)
     if optimizers or problems:

@@ -1,17 +1,19 @@
 """`stochopt-bench run`: tunes and runs a suite."""
 
-import gc
 import shlex
 import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from stochopt_bench.cli import options, values
+from stochopt_bench.cli.imports import quick_imports
 from stochopt_bench.cli.stopping import stopping_on_signals
 from stochopt_bench.errors import InputError
+from stochopt_bench.report.charts import drawing
 
 if TYPE_CHECKING:
     from stochopt_bench.results import Results
@@ -120,13 +122,11 @@ def run(
             click.echo(f"Report: {results.report(svg=svg, jobs=jobs)}")
 
     typed = shlex.join(["stochopt-bench", *sys.argv[1:]])
-    with stopping_on_signals(typed):
-        gc.disable()  # imports make no garbage, and looking for it takes a tenth of a short job
-        from stochopt_bench import job
-        from stochopt_bench.store.manifest import reproducing_command
-
-        gc.freeze()
-        gc.enable()
+    drawer = nullcontext() if no_report or dry_run else drawing.in_second_process(jobs)
+    with stopping_on_signals(typed), drawer:
+        with quick_imports():
+            from stochopt_bench import job
+            from stochopt_bench.store.manifest import reproducing_command
 
         request = job.Request(
             source,
@@ -145,7 +145,7 @@ def run(
 
 
 def _exit_if_failed(results: "Results") -> None:
-    if len(failed := results.runs.query("status == 'failed'")):
+    if len(failed := results.runs[results.runs["status"] == "failed"]):
         for (name, optimizer), runs in failed.groupby(["problem", "optimizer"], sort=False):
             causes = [each for each in runs["error"] if not each.startswith("not started")]
             error = causes[0] if causes else runs["error"].iloc[0]

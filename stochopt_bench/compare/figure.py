@@ -16,6 +16,7 @@ from stochopt_bench.report.charts import on_axes
 from stochopt_bench.report.charts.model import Panel
 from stochopt_bench.report.charts.scale import Scale
 from stochopt_bench.report.figures.plot import with_floor
+from stochopt_bench.report.paper_figure import PaperFigure
 
 _MOST_COLUMNS = 4
 _STYLES: dict[str, Row] = {
@@ -41,7 +42,7 @@ def draw(panels: Sequence[tuple[Pair, Row]]) -> Figure:
     panels = sorted(panels, key=lambda panel: not panel[1]["regression"])
     problem, rows = panels[0][0].problem, math.ceil(len(panels) / _MOST_COLUMNS)
     columns, certified = math.ceil(len(panels) / rows), not math.isnan(problem["f_star"])
-    figure = theme.PaperFigure((1.0 + 2.4 * columns, 0.7 + 2.2 * rows), layout="constrained")
+    figure = PaperFigure((1.0 + 2.4 * columns, 0.7 + 2.2 * rows), layout="constrained")
     curves = [bands(pair) for pair, _ in panels]
     values = np.concatenate([band.ravel() for sides in curves for band in sides.values()])
     epochs = panels[0][0].grad_evals / problem["n"]

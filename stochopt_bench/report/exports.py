@@ -1,11 +1,13 @@
 """Collects the files beside the page, and gives the page what it needs to show each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from stochopt_bench.analysis import wording
 from stochopt_bench.report import escaping, formats
-from stochopt_bench.report.charts.export import Order, export
+from stochopt_bench.report.charts import drawing
+from stochopt_bench.report.charts.model import Order
 from stochopt_bench.report.figures import plot
 from stochopt_bench.report.figures.plot import Looks, Plot
 from stochopt_bench.report.latex import tables, text
@@ -24,7 +26,7 @@ class ShownTable:
 
 @dataclass
 class ShownFigure:
-    """A figure on the page. `Exports.draw` fills in its images.
+    """A figure on the page. `Exports.drawing` fills in its images.
 
     Attributes:
         path: Its files' name, without the suffix.
@@ -83,10 +85,12 @@ class Exports:
             self._orders.append((shown, Order(replace(chart, stacked=True), ["png"])))
         return shown
 
-    def draw(self, jobs: int | None) -> None:
-        """Draw all the figures together."""
-        drawn = export([order for _, order in self._orders], jobs)
-        for (shown, order), images in zip(self._orders, drawn, strict=True):
+    @contextmanager
+    def drawing(self, jobs: int | None) -> Iterator[None]:
+        """All the figures that have been ordered are drawn together, by the end of this block."""
+        finish = drawing.start([order for _, order in self._orders], jobs)
+        yield
+        for (shown, order), images in zip(self._orders, finish(), strict=True):
             if order.chart.stacked:
                 shown.stacked = images["png"]
             else:

@@ -51,53 +51,65 @@ def write(
     exports = Exports(looks, ["pdf", "png", "svg"] if svg else ["pdf", "png"])
     overviews = _overviews(whole, exports)
     stems = escaping.file_names(whole.problems)
-    sections = [
-        _section(view, stems[name], exports, columns) for name, view in whole.problems.items()
-    ]
-    with ThreadPoolExecutor(1) as thread:  # much of both is compression, which needs no GIL
+    figures = {name: _figures(view, stems[name], exports) for name, view in whole.problems.items()}
+    # Much of the explorer's work is compression, which needs no GIL.
+    with ThreadPoolExecutor(1) as thread, exports.drawing(jobs):
+        sections = [
+            _section(view, stems[name], figures[name], exports, columns)
+            for name, view in whole.problems.items()
+        ]
+        methods_files = methods.files(study, looks)
+        words = {
+            "scope": protocol.scope(study),
+            "summary": exports.table("summary", across.summary(whole)),
+            "problems": exports.table("problems", across.problems(study)),
+            "failures": exports.table("failures", across.failures(study)),
+            "paragraph": protocol.paragraph(study),
+            "references": protocol.references(study),
+        }
         explorer = thread.submit(explore.bundle, whole, looks)
-        exports.draw(jobs)
-    methods_files = methods.files(study, looks)
     page = html.render(
         "report.html",
         title=study.experiment.name,
         experiment=study.experiment,
-        scope=protocol.scope(study),
         unfinished=study.unfinished,
         looks=looks,
         sections=sections,
         overviews=overviews,
-        summary=exports.table("summary", across.summary(whole)),
-        problems=exports.table("problems", across.problems(study)),
-        failures=exports.table("failures", across.failures(study)),
         explorer=explorer.result(),
-        paragraph=protocol.paragraph(study),
         methods_files=methods_files,
-        references=protocol.references(study),
         suite=pprint.pformat(_without_blanks(study.experiment.suite), width=90, sort_dicts=False),
+        **words,
     )
     files.publish(folder, exports.files | methods_files | {files.REPORT_PAGE: page.encode()})
     return folder / files.REPORT_PAGE
 
 
-def _section(
-    view: ProblemView, stem: str, exports: Exports, columns: Sequence[str] | None
-) -> Section:
-    found = view.study.findings[view.name]
-    drawn = {
+def _figures(view: ProblemView, stem: str, exports: Exports) -> dict[str, ShownFigure | None]:
+    return {
         name: exports.figure(
             f"{stem}-{name}", kind.plots(view, exports.looks), kind.heading, kind.caption
         )
         for name, kind in kinds.kinds(view).items()
     }
+
+
+def _section(
+    view: ProblemView,
+    stem: str,
+    figures: dict[str, ShownFigure | None],
+    exports: Exports,
+    columns: Sequence[str] | None,
+) -> Section:
+    found = view.study.findings[view.name]
     return Section(
         view=view,
         anchor=f"problem-{stem}",
         description=protocol.describe(view.facts),
         findings=found,
         warnings=[caveat for caveat in found.caveats if caveat not in view.facts["notes"]],
-        headline=drawn.pop("convergence"),
-        figures=[figure for figure in drawn.values() if figure],
+        headline=figures["convergence"],
+        figures=[figure for name, figure in figures.items() if figure and name != "convergence"],
         ranking=exports.table(f"{stem}-ranking", ranking(view, columns)),
         details={
             heading: exports.table(f"{stem}-{name}", make(view)) for name, heading, make in _DETAILS

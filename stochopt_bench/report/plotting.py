@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stochopt_bench.errors import InputError, unknown
-from stochopt_bench.report import pens, theme
+from stochopt_bench.report import pens
 from stochopt_bench.report.charts import on_axes
 from stochopt_bench.report.figures import kinds, plot
 from stochopt_bench.report.figures.plot import Looks, Plot
 from stochopt_bench.report.figures.profiles import profiles
 from stochopt_bench.report.figures.progress import progress
+from stochopt_bench.report.paper_figure import PaperFigure
 from stochopt_bench.report.view import ProblemView, StudyView
 
 
@@ -45,7 +46,7 @@ def draw(
     if axes is None:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(FigureClass=theme.PaperFigure)
+        figure = pyplot.figure(FigureClass=PaperFigure)
         on_axes.draw_chart(plot.chart(plots, looks), figure)
         return figure
     if len(plots) > 1:

@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
 INK, GREY = "#222222", "#8c8c8c"
@@ -18,16 +17,7 @@ _WIDE_SCRIPT_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Malgun Gothic"),
 )
 # Publishers refuse matplotlib's usual Type 3 fonts, so these embed TrueType.
-_SAVING: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.hashsalt": "fixed"}
-
-
-class PaperFigure(Figure):
-    """A figure that is saved with TrueType fonts, whoever saves it."""
-
-    def savefig(self, *args: Any, **kwargs: Any) -> None:
-        """As matplotlib's."""
-        with mpl.rc_context(_SAVING):
-            super().savefig(*args, **kwargs)
+SAVING: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42, "svg.hashsalt": "fixed"}
 
 
 def applied(font_size: float = 8) -> AbstractContextManager[None]:
@@ -56,7 +46,7 @@ def _settings() -> dict[Any, Any]:
     ink = ("axes.labelcolor", "text.color", "xtick.labelcolor", "ytick.labelcolor")
     frame = ("axes.linewidth", "xtick.major.width", "ytick.major.width")
     return {
-        **_SAVING,
+        **SAVING,
         **dict.fromkeys(ink, INK),
         **dict.fromkeys(frame, FRAME_WIDTH),
         **dict.fromkeys(["axes.edgecolor", "xtick.color", "ytick.color"], GREY),

@@ -7,7 +7,6 @@ than painting a page. PDFium then cuts each page out as a file, and renders its 
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import joblib
 import pypdfium2
@@ -17,19 +16,11 @@ from PIL import Image
 
 from stochopt_bench.report import images, theme
 from stochopt_bench.report.charts import layout
-from stochopt_bench.report.charts.model import Chart
+from stochopt_bench.report.charts.model import Chart, Order
 from stochopt_bench.report.charts.painter import Painting
 
 _PHONE_DOTS_PER_INCH = 200
 _STAMPS = re.compile(rb"/CreationDate\(D:[^)]*\)|/ID\[<\w+><\w+>\]")
-
-
-@dataclass(frozen=True)
-class Order:
-    """A chart, and the formats that it is wanted in: "pdf", "png" or "svg"."""
-
-    chart: Chart
-    formats: Sequence[str]
 
 
 def export(orders: Sequence[Order], jobs: int | None = None) -> list[dict[str, bytes]]:

@@ -114,3 +114,11 @@ class Chart:
         if number % self.columns == 0:
             return True
         return self.panels[number].y.title != self.panels[number - 1].y.title
+
+
+@dataclass(frozen=True)
+class Order:
+    """A chart, and the formats that it is wanted in: "pdf", "png" or "svg"."""
+
+    chart: Chart
+    formats: Sequence[str]

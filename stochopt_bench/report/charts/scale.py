@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axis import Axis
 from matplotlib.ticker import (
     EngFormatter,
     FuncFormatter,
@@ -17,6 +17,9 @@ from matplotlib.ticker import (
 from numpy.typing import ArrayLike
 
 from stochopt_bench.analysis import wording
+
+if TYPE_CHECKING:
+    from matplotlib.axis import Axis
 
 _MOST_DECADES = 36  # beyond the square of rounding error, values are underflow
 _LEAST_DECADES = 0.8  # so that a logarithmic axis has two ticks
@@ -114,7 +117,7 @@ class Scale:
         return {value: self.text(value) for value in values[inside].tolist()}
 
 
-def log_ticks(axis: Axis, most: int = 7) -> None:
+def log_ticks(axis: "Axis", most: int = 7) -> None:
     """Tick a logarithmic axis whose limits are set, as the report's own are."""
     low, high = sorted(axis.get_view_interval())
     scale = Scale("", low, high, log=True, most_ticks=most)
