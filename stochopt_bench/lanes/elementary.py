@@ -5,6 +5,7 @@ All take and give float64, and are good to about two units in the last place.
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,23 @@ from stochopt_bench.lanes.arithmetic import fma, maximum, minimum, where
 from stochopt_bench.lanes.value import FLOAT64, INTEGER, Value, intrinsic
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 32 bits
-_ROUNDER = 1.5 * 2**52 + 2046  # adding it rounds, and leaves a twice biased exponent in low bits
+_ROUNDER = 1.5 * 2**52 + 1022  # adding it rounds to k, with the exponent of 2**(k - 1) in low bits
 _EXP_SERIES = [1 / math.factorial(power) for power in range(14)]
+# Within 2e-17 of e**r for |r| < ln(2) / 2: 1 + r + r² p(r), where p is a Chebyshev fit.
+_EXP_FIT = [
+    1.0,
+    1.0,
+    0.5000000000000001,
+    0.16666666666666669,
+    0.04166666666662413,
+    0.008333333333330062,
+    0.0013888888917213717,
+    0.00019841269863053618,
+    2.4801521295954376e-05,
+    2.7557268459997064e-06,
+    2.7620088445409746e-07,
+    2.510038549551032e-08,
+]
 _ATANH_SERIES = [2 / power for power in range(3, 23, 2)]
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
@@ -26,15 +42,15 @@ def exact_fma(a: Any, b: Any, c: Any) -> Value:
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     terms: list[Any] = list(coefficients)
-    while len(terms) > 1:  # Estrin's scheme keeps the chain of dependent operations short
+    while len(terms) > 3:  # Estrin's scheme keeps the chain of dependent operations short
         pairs = [fma(terms[k + 1], x, terms[k]) for k in range(0, len(terms) - 1, 2)]
         terms, x = pairs + terms[2 * len(pairs) :], x * x
-    return terms[0]
+    return reduce(lambda higher, term: fma(higher, x, term), reversed(terms))
 
 
-def _split_exp(x: Value) -> tuple[Value, Value, Value]:
-    """With x = k ln 2 + r: k + 2046 in the low bits of an integer, k, and most of r."""
-    x = minimum(maximum(x, -746.0), 710.0)
+def _split_exp(x: Value, least: float) -> tuple[Value, Value, Value]:
+    """With max(x, least) = k ln 2 + r: k + 1022 in the low bits of an integer, k, and most of r."""
+    x = minimum(maximum(x, least), 710.0)
     shifted = fma(x, 1 / math.log(2), _ROUNDER)
     k = shifted - _ROUNDER
     return shifted.view(INTEGER), k, fma(k, -_LN2_HIGH, x)
@@ -47,17 +63,19 @@ def _two_factors(bits: Value) -> tuple[Value, Value]:
 
 
 def exp(x: Value) -> Value:
-    """e**x, as 2**(k - 1) times 2 e**r, since 2**k overflows a little sooner than the result."""
-    bits, k, bulk = _split_exp(x)
-    first, second = _two_factors(bits - 1)
-    doubled = [2 * coefficient for coefficient in _EXP_SERIES]
-    return _polynomial(fma(k, -_LN2_LOW, bulk), doubled) * (first * second)
+    """e**x, as 2**(k - 1) times 2 e**r, since 2**k overflows a little sooner than the result.
+
+    A result below 3.2e-308 is 0. Subnormal numbers would take many processors far longer.
+    """
+    bits, k, bulk = _split_exp(x, least=-708.5)
+    doubled = [2 * coefficient for coefficient in _EXP_FIT]
+    return _polynomial(fma(k, -_LN2_LOW, bulk), doubled) * (bits << 52).view(FLOAT64)
 
 
 def expm1(x: Value) -> Value:
     """e**x - 1, likewise from its half."""
-    bits, k, bulk = _split_exp(maximum(x, -50.0))
-    r, half_power = fma(k, -_LN2_LOW, bulk), ((bits - 1024) << 52).view(FLOAT64)
+    bits, k, bulk = _split_exp(x, least=-50.0)
+    r, half_power = fma(k, -_LN2_LOW, bulk), (bits << 52).view(FLOAT64)
     rise = r * _polynomial(r, _EXP_SERIES[1:])
     return where(abs(x) < 2.0**-60, x, 2.0 * fma(half_power, rise, half_power - 0.5))
 
@@ -131,8 +149,8 @@ def power(base: Value, exponent: Value) -> Value:
     high, low = _long_log(size)
     product = exponent * high
     lost = fma(exponent, low, exact_fma(exponent, high, -product))
-    bits, k, bulk = _split_exp(product)
-    first, second = _two_factors(bits)
+    bits, k, bulk = _split_exp(product, least=-746.0)
+    first, second = _two_factors(bits + 1024)
     r, r_lost = _exact_sum(bulk, fma(k, -_LN2_LOW, where(abs(product) < 1e3, lost, 0.0)))
     leading, leading_lost = _exact_sum(1.0, r)
     rest = fma(r * r, _polynomial(r, _EXP_SERIES[2:]), fma(r_lost, leading, leading_lost))

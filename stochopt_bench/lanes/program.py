@@ -145,6 +145,12 @@ class Program:
         variable.value = initial
         return variable
 
+    def local_buffer(self, size: int) -> Buffer:
+        """A short float64 array on the stack, which holds anything at first."""
+        address = self._entry.alloca(FLOAT64, size)
+        address.align = 64  # a cache line
+        return Buffer(self, address, np.dtype(np.float64))
+
     # Control flow
 
     @contextmanager
@@ -173,7 +179,7 @@ class Program:
         node.operands = (node, *hints)  # LLVM identifies a loop by a node that names itself
         return node
 
-    def range(self, start: Any, stop: Any, step: int = 1) -> Iterator[Value]:
+    def range(self, start: Any, stop: Any, step: Any = 1) -> Iterator[Value]:
         """A recorded loop over integers."""
         position = self.variable(start)
         with self.loop() as leave_if:

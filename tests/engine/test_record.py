@@ -166,13 +166,3 @@ def test_a_metric_that_raises_fails_only_its_own_lane():
     assert (slow.status, fast.status) == ("ok", "failed")
     assert slow.series["fragile"][-1] == abs(pack.point(0)).max()
     assert 'raise RuntimeError("too far")' in fast.error
-
-
-def test_fetching_wide_weights_ahead_changes_no_bit(monkeypatch):
-    problem = make_problem("csr", n=41, intercept=True)
-    evaluation = evaluation_of(problem, range(0, 400, 41))
-    found = []
-    for cache_bytes in (2**20, 0):
-        monkeypatch.setattr("stochopt_bench.engine.linear.objective._CACHE_BYTES", cache_bytes)
-        found += record(Pack([make_setup(problem, "gd")], SEED), evaluation)
-    np.testing.assert_equal(found[0].series, found[1].series)

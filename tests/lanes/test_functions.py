@@ -1,3 +1,4 @@
+from decimal import Decimal
 from functools import cache
 
 import numpy as np
@@ -81,6 +82,14 @@ def test_any_floats_give_what_numpy_gives(formula, pairs):
     with np.errstate(all="ignore"):
         expected = formula(x, y)
     np.testing.assert_allclose(compiled(formula, 1)(x, y), expected, rtol=2e-15, atol=1e-307)
+
+
+def test_exp_is_within_two_units_and_leans_to_neither_side():
+    x = np.random.default_rng(0).uniform(-1, 1, 6000) * np.repeat([1, 30, 700], 2000)
+    found = compiled(FORMULAS["exp"], 16)(x, x)
+    errors = [float(Decimal(b) / Decimal(a).exp() - 1) for a, b in zip(x, found, strict=True)]
+    assert np.abs(errors).max() < 4.5e-16
+    assert abs(np.mean(errors)) < 1e-17  # which a mean over rows would not average away
 
 
 def test_powers_that_a_float_can_hold_are_exact(power):

@@ -1,176 +1,111 @@
 """Evaluates many points of a linear model in one pass over the data, one point to a lane."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import sparse
 
+from stochopt_bench.data.dataset import Matrix
 from stochopt_bench.engine.evaluation import Evaluation
-from stochopt_bench.engine.linear.layout import (
-    Layout,
-    data_arguments,
-    most_lanes,
-    padded,
-)
 from stochopt_bench.engine.linear.pack import Pack
-from stochopt_bench.engine.linear.rows import ACCUMULATORS, Row, Rows, Sum, Tile
+from stochopt_bench.engine.linear.panels import PanelLayout, register_lanes
+from stochopt_bench.engine.linear.passes import GROUP_ROWS, Pass, pass_kernel, trace_pass
+from stochopt_bench.engine.linear.storage import stored_rows
 from stochopt_bench.engine.run import Run
-from stochopt_bench.lanes import NotTraceable, Program, Value, where
-from stochopt_bench.lanes.kernel import Call, Kernel, aligned_zeros, has_wide_registers
-from stochopt_bench.lanes.logarithms import MOST_TERMS, ShortSum
+from stochopt_bench.lanes.kernel import Call, aligned_zeros
 from stochopt_bench.metrics import Metric, Split
-from stochopt_bench.plugins.diagnostics import blaming
-from stochopt_bench.problems import Loss, Problem
+from stochopt_bench.problems import Problem
 
 QUEUE_BYTES = 2**27  # of the points that wait for a pass
-_CACHE_BYTES = 2**20  # about what one core has to itself
-_SPARSE_LANES = 16  # a sparse row keeps few sums, so that these fit in any processor's registers
-_MOST_TILED_CLASSES = 32  # whose sums for a tile of rows fit in registers
+_CACHE_BYTES = 2**19  # about what one core has to itself
+_SHARED_CACHE_BYTES = 2**23
+_SPARSE_WIDTH = 16  # numbers for each weight, which repay reading an entry of a sparse row
+_MOST_REGISTERS = 32  # that a row's margins fill, since the loss's code grows with them
+_MOST_POINTS = 64  # by then, reading the rows is a small part of a pass
+_MOST_CHECKPOINTS = 16  # that wait, since a run goes on until it is seen to have diverged
+_MOST_SORTED = 2**23  # nonzeros, whose copy takes about 100 MB
 
 
-@dataclass(frozen=True)
-class _Pass:
-    """What selects the kernel of one pass over some rows."""
-
-    identity: str  # of the code of the loss and the metrics
-    layout: Layout
-    with_objective: bool
-    with_gradient: bool
-    weighted: bool
-    outgrows_cache: bool  # the points do
-    metrics: tuple[Metric, ...] = field(compare=False)
-    loss: Loss = field(compare=False)
+def _point_bytes(problem: Problem) -> int:
+    return 8 * problem.shape[0] * problem.classes
 
 
-class _CompensatedSum:
-    """Kahan's sum. A plain one would put the rounding floor a hundred times higher."""
-
-    def __init__(self, program: Program, width: int) -> None:
-        self.total, self.lost = program.variable(0.0, width), program.variable(0.0, width)
-
-    def add(self, term: Value) -> None:
-        term = term - self.lost.value
-        total = self.total.value + term
-        self.lost.value = (total - self.total.value) - term
-        self.total.value = total
+def _panel_lanes(problem: Problem) -> int:
+    """A power of two. Many classes take the place of lanes."""
+    if problem.classes > 1:
+        lanes = register_lanes()
+    else:
+        lanes = _SPARSE_WIDTH if sparse.issparse(problem.X) else 4 * register_lanes()
+    while lanes > 1 and _is_too_wide(problem, lanes):
+        lanes //= 2
+    return lanes
 
 
-def _row_terms(program: Program, plan: _Pass, z: Value, y: Value) -> list[Value]:
-    """What one row adds to each sum: the metrics', and then the objective's."""
-    loss, terms = plan.loss, []
-    for metric in plan.metrics:
-        with blaming(metric.function):
-            term = program.number(metric.of_row(z, y, loss))
-            if term.width > program.lanes:
-                raise NotTraceable(
-                    "it must give one number for a row, but gives one for each class. Combine "
-                    "them, as with .sum(axis=-1, keepdims=True)"
-                )
-            terms.append(term)
-    if plan.with_objective:
-        with blaming(loss.value):
-            terms.append(program.number(loss.value(z, y)))
-    return terms
-
-
-def _weighted(term: Value, weight: Value | None) -> Value:
-    return term if weight is None else term * weight
-
-
-def _margins(rows: Rows, tile: Tile, outgrows_cache: bool) -> list[Value]:
-    """The tile's margins. Meanwhile this fetches what the processor cannot foresee of the next."""
-    w, count = rows.vector("w"), rows.program.integer("rows")
-
-    def following(row: Row) -> Value:
-        return where(row.number + len(tile) < count, row.number + len(tile), row.number)
-
-    if not rows.layout.sparse:
-        return rows.margins([row._replace(upcoming=following(row)) for row in tile], w)
-    if not outgrows_cache:
-        return rows.margins(tile, w)
-    dot = Sum(rows, rows.entry_width, rows.chains(1))
-    for at, (x,) in rows.entries_fetching(tile[0], Row(following(tile[0])), [w]):
-        dot.add(at, w[at], x)
-    return [rows.plus_intercept(dot.total(), w)]
-
-
-def _penalty(rows: Rows) -> Value:
-    """The l2 and l1 terms."""
-    program, w = rows.program, rows.vector("w")
-    penalty = _CompensatedSum(program, rows.layout.width)
-    for at in rows.coordinates():
-        size = abs(w[at])
-        penalty.add(size * (program.real("l2") / 2 * size + program.real("l1")))
-    for at in rows.intercept():
-        penalty.add(0.0 * w[at])  # a non-finite intercept is a divergence too
-    return penalty.total.value.fold()
-
-
-@lru_cache(maxsize=256)
-def _kernel(plan: _Pass) -> Kernel:
-    """Takes the rows in groups: their margins, then their losses, then their gradients.
-
-    Reading a sparse row ends in a mispredicted branch, which would discard the long chain of
-    arithmetic behind it. Apart, the losses of neighbouring rows overlap in the processor.
-    """
-    lanes, width, loss = plan.layout.lanes, plan.layout.width, plan.loss
-    program = Program(lanes)
-    rows, count = Rows.of(program, plan.layout), program.integer("rows")
-    fits_registers = plan.layout.classes <= _MOST_TILED_CLASSES and has_wide_registers()
-    if fits_registers and not plan.layout.sparse:
-        rows.tile_size = ACCUMULATORS  # each weight is then loaded once for several rows
-    group = program.buffer("group", (MOST_TERMS, width))  # each row's margin, and later its slope
-    sums = [_CompensatedSum(program, lanes) for _ in range(len(plan.metrics) + plan.with_objective)]
-    for first in program.range(0, count, MOST_TERMS):
-        stop = where(first + MOST_TERMS < count, first + MOST_TERMS, count)
-        for tile in rows.tiles(first, stop, Row):
-            for row, z in zip(tile, _margins(rows, tile, plan.outgrows_cache), strict=True):
-                group.store((row.number - first) * width, z)
-        group_sums = [ShortSum(program) for _ in sums]
-        for number in program.range(first, stop):
-            z, y = group.load((number - first) * width, width), rows.target(Row(number))
-            weight = rows.per_row("sample_weight")[number] if plan.weighted else None
-            for group_sum, term in zip(group_sums, _row_terms(program, plan, z, y), strict=True):
-                group_sum.add(_weighted(term, weight))
-            if plan.with_gradient:
-                with blaming(loss.slope):
-                    slope = _weighted(program.number(loss.slope(z, y)), weight)
-                group.store((number - first) * width, slope.widen(width))
-        for whole, group_sum in zip(sums, group_sums, strict=True):
-            whole.add(group_sum.total())
-        if plan.with_gradient:
-            for tile in rows.tiles(first, stop, Row):
-                slopes = [group.load((row.number - first) * width, width) for row in tile]
-                rows.add(tile, {rows.vector("gradient"): slopes})
-    means = [whole.total.value / count for whole in sums]
-    if plan.with_objective:
-        means[-1] += _penalty(rows)
-    for k, mean in enumerate(means):
-        program.buffer("means", (len(means), lanes)).store(k * lanes, mean)
-    return Kernel(program)
-
-
-def trace_metric(metric: Metric, problem: Problem) -> None:
-    """Trace a metric of rows without compiling it, to raise any mistake in it."""
-    layout = Layout.of(problem, problem.X, lanes=1)
-    _kernel.__wrapped__(_Pass("", layout, False, False, False, False, (metric,), problem.loss))
+def _is_too_wide(problem: Problem, lanes: int) -> bool:
+    width, size = lanes * problem.classes, lanes * _point_bytes(problem)
+    if sparse.issparse(problem.X) and size > _CACHE_BYTES and width >= 2 * _SPARSE_WIDTH:
+        return True
+    return width > _MOST_REGISTERS * register_lanes() or size > QUEUE_BYTES
 
 
 def queue_lanes(problem: Problem, setups: int) -> int:
     """How many points are evaluated together, for a run of so many setups."""
-    lanes, lane_bytes = most_lanes(problem), 8 * padded(problem.d) * problem.classes
-    if problem.classes == 1 and not isinstance(problem.X, np.ndarray):
-        lanes = _SPARSE_LANES
-    while lanes > 1 and lanes * lane_bytes > QUEUE_BYTES:
-        lanes //= 2
-    while lanes < setups:
-        lanes *= 2
-    return lanes
+    # Sparse rows reach all over a panel, so more panels than the cache holds would gain nothing.
+    room = _CACHE_BYTES if sparse.issparse(problem.X) else QUEUE_BYTES
+    wanted = min(_MOST_POINTS, _MOST_CHECKPOINTS * setups, room // _point_bytes(problem))
+    lanes = _panel_lanes(problem)
+    return lanes * max(wanted // lanes, -(-setups // lanes))
+
+
+def _layout(problem: Problem, X: Matrix, lanes: int) -> PanelLayout:
+    stored, is_large = stored_rows(problem, X), lanes * _point_bytes(problem) > _SHARED_CACHE_BYTES
+    return PanelLayout(lanes, problem.classes, problem.intercept, stored.format, is_large)
+
+
+def trace_metric(metric: Metric, problem: Problem) -> None:
+    """Trace a metric of rows without compiling it, to raise any mistake in it."""
+    layout = _layout(problem, problem.X, lanes=1)
+    trace_pass(Pass("", layout, False, False, False, (metric,), problem.loss))
+
+
+class _Rows(NamedTuple):
+    """One split of a problem's data."""
+
+    X: Matrix
+    y: np.ndarray
+    sample_weight: np.ndarray | None
+
+
+_in_order: WeakKeyDictionary[Problem, dict[Split, _Rows]] = WeakKeyDictionary()
+
+
+def _rows_in_order(problem: Problem, split: Split) -> _Rows:
+    """Sparse rows are copied in order of length, so that the processor foresees where each ends."""
+    X, y = problem.split(split)
+    weights = problem.sample_weight if split == "train" else None
+    if isinstance(X, np.ndarray) or X.nnz > _MOST_SORTED:
+        return _Rows(X, y, weights)
+    known = _in_order.setdefault(problem, {})
+    if split not in known:
+        order = np.argsort(np.diff(X.indptr), kind="stable")
+        known[split] = _Rows(X[order], y[order], None if weights is None else weights[order])
+    return known[split]
+
+
+def _block_rows(X: Matrix, panel: np.ndarray) -> int:
+    """Whole groups of rows that fill half of the cache, unless it is better left to one panel."""
+    if sparse.issparse(X) and panel.nbytes > _CACHE_BYTES:
+        return X.shape[0]
+    groups = _CACHE_BYTES // 2 * X.shape[0] // max(8 * X.size * GROUP_ROWS, 1)
+    return GROUP_ROWS * max(groups, 1)
 
 
 class LinearEvaluator:
-    """The `Evaluator` of a linear model.
+    """The `Evaluator` of a linear model. Its slots lie in panels, as [panel][weight][class][lane].
 
     Args:
         problem: The problem whose points will be measured.
@@ -182,96 +117,100 @@ class LinearEvaluator:
     def __init__(
         self, problem: Problem, setups: int, metrics: Sequence[Metric], identity: str
     ) -> None:
-        self.capacity = queue_lanes(problem, setups)
+        self.capacity, self._lanes = queue_lanes(problem, setups), _panel_lanes(problem)
         self._problem, self._identity = problem, identity
-        self._layout = Layout.of(problem, problem.X, self.capacity)
-        self._points = self._layout.vector(problem.d)
+        shape = (self.capacity // self._lanes, problem.shape[0], problem.classes, self._lanes)
+        self._points = aligned_zeros(*shape)
         wants_gradient = any(metric.uses("gradient") for metric in metrics)
-        self._gradients = self._layout.vector(problem.d) if wants_gradient else None
-        self._means: dict[str, np.ndarray] = {}
+        self._gradients = aligned_zeros(*shape) if wants_gradient else None
         self._passes = [
             self._bind(split, tuple(metric for metric in metrics if metric.rows == split))
             for split in {"train", *(metric.rows for metric in metrics if metric.rows)}
         ]
 
-    def _bind(self, split: Split, metrics: tuple[Metric, ...]) -> Call:
+    def _bind(self, split: Split, metrics: tuple[Metric, ...]) -> tuple[Pass, Call]:
         problem, training = self._problem, split == "train"
-        X, y = problem.split(split)
-        layout = Layout.of(problem, X, self.capacity)
-        with_gradient = training and self._gradients is not None
-        names = [metric.name for metric in metrics]
-        identity = repr((self._identity, names))
-        weighted = training and problem.sample_weight is not None
-        wide = self._points.nbytes > _CACHE_BYTES
-        plan = _Pass(
-            identity, layout, training, with_gradient, weighted, wide, metrics, problem.loss
+        X, y, weights = _rows_in_order(problem, split)
+        plan = Pass(
+            identity=repr((self._identity, [metric.name for metric in metrics])),
+            layout=_layout(problem, X, self._lanes),
+            with_objective=training,
+            with_gradient=training and self._gradients is not None,
+            weighted=weights is not None,
+            metrics=metrics,
+            loss=problem.loss,
         )
-        call = Call(_kernel(plan))
-        if training:
-            names.append("objective")
-        means = np.zeros((len(names), self.capacity))
-        self._means.update(zip(names, means, strict=True))
-        call.update(data_arguments(problem, X, y) | {"l2": problem.l2, "l1": problem.l1})
-        call.update({"vector w": self._points, "means": means})
-        call["group"] = aligned_zeros(MOST_TERMS, layout.width)
-        if weighted:
-            call["sample_weight"] = problem.sample_weight
-        if with_gradient:
-            call["vector gradient"] = self._gradients
-        return call
+        call, panels = Call(pass_kernel(plan)), len(self._points)
+        call.allocate({"rows": len(y), "d": problem.d, "weights": problem.shape[0]})
+        call.update(stored_rows(problem, X).arguments | {"y": y})
+        call["block_rows"] = _block_rows(X, self._points[0])
+        call.update({"l2": problem.l2, "l1": problem.l1, "sample_weight": weights})
+        call.update({"points": self._points, "gradients": self._gradients})
+        call["sums"] = aligned_zeros(*call.kernel.shape_of("sums", {"panels": panels}))
+        return plan, call
 
     def hold(self, run: Run, slot: int) -> None:
         """Copy the point of each of the run's setups, into the slots from this one on."""
         count = len(run.setups)
         if isinstance(run, Pack):
-            # As one item for each coordinate: NumPy is slow to copy many short rows.
-            item = np.dtype((np.void, 8 * count))
-            self._points[..., slot : slot + count].view(item)[:] = run.output[..., :count].view(
-                item
-            )
+            self._hold_lanes(run.output[..., :count], slot)
             return
         for lane in range(count):
-            self._layout.write(self._points, self._problem, slot + lane, run.point(lane))
+            self._hold_lanes(run.point(lane).reshape(-1, self._problem.classes, 1), slot + lane)
+
+    def _hold_lanes(self, points: np.ndarray, slot: int) -> None:
+        """Copy from [coordinate][class][lane], where any intercept is the last coordinate."""
+        d = self._problem.d
+        while points.shape[-1]:
+            panel, lane = divmod(slot, self._lanes)
+            count = min(points.shape[-1], self._lanes - lane)
+            # As one item for each coordinate: NumPy is slow to copy many short rows.
+            item = np.dtype((np.void, 8 * count))
+            source = points[..., :count].view(item)
+            target = self._points[panel, ..., lane : lane + count].view(item)
+            target[:d] = source[:d]
+            if self._problem.intercept:
+                target[d] = source[-1]
+            points, slot = points[..., count:], slot + count
 
     def evaluate(self, count: int) -> Evaluation:
         """Measure the points in the first `count` slots."""
+        problem, panels = self._problem, -(-count // self._lanes)
         if self._gradients is not None:
-            self._gradients[:] = 0.0
-        for call in self._passes:
+            self._gradients[:panels] = 0.0
+        means = {}
+        for plan, call in self._passes:
+            call["panels"], call.arrays["sums"][:] = panels, 0.0
             call()
-        found, penalty = (
-            _Points(self._problem, self._points, self._gradients, count),
-            self._problem.penalty,
-        )
-        objective = self._means["objective"]
-        if penalty.extra:
+            sums = call.arrays["sums"][:, :, 0].swapaxes(0, 1).reshape(-1, self.capacity)[:, :count]
+            for metric, total in zip(plan.metrics, sums, strict=False):
+                means[metric.name] = total / call["rows"]
+            if plan.with_objective:
+                with np.errstate(all="ignore"):
+                    objective = sums[-2] / call["rows"] + sums[-1]
+        found = _Points(problem, self._points, self._gradients, count)
+        if extra := problem.penalty.extra:
             with np.errstate(all="ignore"):
-                objective[:count] += [
-                    penalty.extra.value(w[: self._problem.d]) for w in found.points
-                ]
-        return Evaluation(objective, self._means, found.point, found.gradient)
+                objective += [extra.value(w[: problem.d]) for w in found.points]
+        return Evaluation(objective, means, found.point, found.gradient)
 
 
 @dataclass(frozen=True)
 class _Points:
-    """The first `count` lanes in the problem's shape, all taken out at once when one is wanted."""
+    """The first `count` slots in the problem's shape, all taken out at once when one is wanted."""
 
     problem: Problem
-    lanes: np.ndarray
+    panels: np.ndarray
     gradient_sums: np.ndarray | None
     count: int
 
-    def _stacked(self, vector: np.ndarray) -> np.ndarray:
-        problem, by_slot = self.problem, np.moveaxis(vector[..., : self.count], -1, 0)
-        stacked = np.empty((self.count, problem.shape[0], problem.classes))
-        stacked[:, : problem.d] = by_slot[:, : problem.d]
-        if problem.intercept:
-            stacked[:, -1] = by_slot[:, -1]
-        return stacked.reshape(self.count, *problem.shape)
+    def _stacked(self, panels: np.ndarray) -> np.ndarray:
+        used = panels[: -(-self.count // panels.shape[-1])]
+        return np.moveaxis(used, -1, 1).copy().reshape(-1, *self.problem.shape)[: self.count]
 
     @cached_property
     def points(self) -> np.ndarray:
-        return self._stacked(self.lanes)
+        return self._stacked(self.panels)
 
     @cached_property
     def gradients(self) -> np.ndarray:
