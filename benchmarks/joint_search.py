@@ -34,9 +34,7 @@ def tuning_seconds(dataset: str, method: str, trials: int, store: Store) -> floa
     [tuner] = prepare.tuners_for(suite, problem, store)
     outcomes = {}
     started = time.process_time()
-    for cells in tuner.rounds(outcomes):
-        if not cells[0].tuning:
-            break
+    for cells in tuner.tuning_rounds(outcomes):
         for task in packs.group(cells, room=2**32):
             outcomes |= zip((cell.key for cell in task.cells), task.run(), strict=True)
     seconds = time.process_time() - started

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -108,6 +109,11 @@ class Pairing:
             leads = [lead(ours, best.take(np.zeros(len(ours.score), int)), self.margin)]
         return self.p_chosen if all(each.clearly_ahead for each in leads) else 1.0
 
+    @property
+    def lacks_neighbours(self) -> bool:
+        """Whether the win could be shown only by running the loser's neighbours."""
+        return self.p_value > self.p_chosen and not tuning_error.neighbours_have_run(self.loser)
+
     @cached_property
     def sizes(self) -> np.ndarray:
         """The loser's metric less the winner's in each pair, or nothing if most pairs miss."""
@@ -176,20 +182,13 @@ class MethodComparison:
         if pairing.p_chosen > inference.ALPHA or self.by_a_hair:
             return "tie"
         if (pairing.p_value if pairing.exact else self.p_holm) > inference.ALPHA:
-            return "unconfirmed" if self._lacks_neighbours else "tie"
+            return "unconfirmed" if pairing.lacks_neighbours else "tie"
         if loser.on_edge:
             return "on edge"
         arrived = pairing.by_cost and math.isfinite(inference.median(pairing.sides[1].cost))
         if loser.stopped and not arrived:
             return "stopped early"
         return "worse" if loser is self.method else "better"
-
-    @property
-    def _lacks_neighbours(self) -> bool:
-        loser = self.pairing.loser
-        return self.pairing.p_value > self.pairing.p_chosen and not (
-            tuning_error.neighbours_have_run(loser)
-        )
 
     @property
     def by_a_hair(self) -> bool:
@@ -256,6 +255,17 @@ def compare(problems: Sequence[ProblemResult]) -> dict[str, list[MethodCompariso
         name: [replace(each, p_holm=p_holm.get(each, math.nan)) for each in own]
         for name, own in found.items()
     }
+
+
+def has_unconfirmed_loss(problem: ProblemResult, label: str) -> bool:
+    """Whether a method lacks its neighbours against any other, not only against the reference."""
+    comparer = RunComparer(problem)
+    pairings = (
+        Pairing(comparer, rival, method)
+        for method, rival in permutations(problem.ranks, 2)
+        if method.label == label
+    )
+    return any(each.lead.ahead and each.lacks_neighbours for each in pairings)
 
 
 def frame(comparisons: Sequence[MethodComparison]) -> pd.DataFrame:

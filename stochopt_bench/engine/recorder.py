@@ -12,6 +12,7 @@ from stochopt_bench.engine.evaluation import Evaluation, Evaluator
 from stochopt_bench.engine.general.evaluator import ModelEvaluator
 from stochopt_bench.engine.generator import GeneratorRun
 from stochopt_bench.engine.linear.objective import LinearEvaluator
+from stochopt_bench.engine.linear.pack import Pack
 from stochopt_bench.engine.oracle import FUNCTION_VALUES
 from stochopt_bench.engine.run import Run
 from stochopt_bench.metrics import Metric
@@ -225,9 +226,10 @@ class TraceRecorder:
         counters = tuple(name for name in map(self._column, counted) if name in series)
         for name in counters:
             series[name] = np.nan_to_num(series[name])  # none was spent before the first count
+        state_bytes = run.state_bytes_of(lane) if isinstance(run, Pack) else run.state_bytes
         if end.reason != "diverged":
-            return Outcome("ok", end.reason, cost, run.state_bytes, series, counters=counters)
+            return Outcome("ok", end.reason, cost, state_bytes, series, counters=counters)
         lower_is_better = {"objective", *(m.name for m in self._metrics if m.better == "lower")}
         for name in series.keys() - {"steps", "seconds", *counters}:
             series[name][end.checkpoint :] = np.inf if name in lower_is_better else np.nan
-        return Outcome("diverged", end.reason, cost, run.state_bytes, series, counters=counters)
+        return Outcome("diverged", end.reason, cost, state_bytes, series, counters=counters)

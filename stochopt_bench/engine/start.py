@@ -24,8 +24,8 @@ def start_run(
     """A run that has taken no step yet, on the engine that suits its method and problem.
 
     Args:
-        setups: Settings that share a `pack_key`. Only a compiled method on a linear model
-            takes more than one.
+        setups: Settings that share a `pack_key`. Only on a linear model, and for compiled
+            methods, can there be more than one.
         seed: Decides the rows, the coins and any noise.
         lanes: The width of the pack, at least the number of setups.
         alone: Whether a single lane may be vectorised along its coordinates instead.

@@ -160,9 +160,12 @@ def _start_as_vectors(setup: Setup) -> tuple[str, ...]:
 
 
 def lane_arguments(names: Iterable[str], setups: Sequence[Setup]) -> dict[str, np.ndarray]:
-    """For each `setting NAME` among a kernel's arguments, its value in each lane."""
+    """For each `setting NAME` among a kernel's arguments, its value in each lane.
+
+    It is 0 in a lane whose own estimator has no such hyperparameter.
+    """
     return {
-        name: np.array([setup[name.removeprefix("setting ")] for setup in setups], float)
+        name: np.array([setup.get(name.removeprefix("setting "), 0) for setup in setups], float)
         for name in names
         if name.startswith("setting ")
     }

@@ -3,18 +3,21 @@
 import math
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from stochopt_bench.runner import limits, prepare, progress
+from stochopt_bench.runner.cells import Cell
 from stochopt_bench.runner.execution import memory
 from stochopt_bench.runner.execution.serialization import arrays_of, needs_process
 from stochopt_bench.runner.execution.tasks import Task
 from stochopt_bench.runner.execution.workers import Finished, Workers
 from stochopt_bench.runner.packs import group
-from stochopt_bench.runner.time_model import TimeModel, Workload
+from stochopt_bench.runner.ranking import mark_leaders
+from stochopt_bench.runner.time_model import Kind, TimeModel, Workload
 from stochopt_bench.runner.tuner import MethodTuner
 from stochopt_bench.runner.validated import ValidatedProblem
 from stochopt_bench.store import Store
@@ -95,22 +98,29 @@ def make_forecast(
     with threadpool_limits(1), pilots.started():
         for validated in problems:
             stand_ins = store.stand_ins
-            for tuner in prepare.tuners_for(suite, validated, store):
-                cells, stored, workload = _work_left(tuner, store, workers.share())
-                tasks = workload.examples.values()
-                errors = (_run_pilot(task, pilots, model) for task in tasks)
-                error = next(filter(None, errors), "")
+            tuners = prepare.tuners_for(suite, validated, store)
+            missing = _missing_cells(tuners, store)
+            workload = Workload(group(chain(*missing.values()), workers.share()))
+            workload.add_later_rounds(tuners, workers.share())
+            errors: dict[Kind, str] = {}  # of the pilots so far; methods that mix share theirs
+            for tuner in tuners:
+                own = workload.part_of(tuner)
+                error = _run_pilots(own, errors, pilots, model)
                 if not error:
-                    for kind, count in workload.counts.items():
-                        everything.add(workload.examples[kind], count)
+                    for kind, count in own.counts.items():
+                        everything.add(own.examples[kind], count)
+                cells = len(tuner.runs)
+                if tuner.chosen is None and missing[tuner]:
+                    cells = sum(tuner.cell_count)
+                stored = len(tuner.runs) - len(missing[tuner])
                 row = _Row(
                     problem=validated.name,
                     optimizer=tuner.method.label,
                     cells=cells,
                     stored=stored,
                     to_run=cells - stored,
-                    memory=max((task.bytes for task in tasks), default=0),
-                    seconds=math.nan if error else model.seconds(workload),
+                    memory=max((task.bytes for task in own.examples.values()), default=0),
+                    seconds=math.nan if error else model.seconds(own),
                     note=f"the pilot failed: {error}" if error else tuner.method.reason,
                 )
                 rows.append(row)
@@ -128,16 +138,29 @@ def make_forecast(
     )
 
 
-def _work_left(tuner: MethodTuner, store: Store, room: int) -> tuple[int, int, Workload]:
-    """How many cells a method has, how many of them are stored, and the tasks for the rest."""
-    missing = []
-    for cells in tuner.rounds(store.outcomes):  # as far as the stored cells lead
-        if missing := [cell for cell in cells if not cell.is_in(store)]:
-            break
-    workload = Workload(group(missing, room))
-    workload.add_later_rounds(tuner, room)
-    total = sum(tuner.cell_count) if missing and tuner.chosen is None else len(tuner.runs)
-    return total, len(tuner.runs) - len(missing), workload
+def _missing_cells(tuners: list[MethodTuner], store: Store) -> dict[MethodTuner, list[Cell]]:
+    """For each method, what the store lacks of the first round that it does not hold whole."""
+
+    def lacking(cells: list[Cell]) -> list[Cell]:
+        return [cell for cell in cells if not cell.is_in(store)]
+
+    missing = {
+        tuner: next(filter(None, map(lacking, tuner.tuning_rounds(store.outcomes))), [])
+        for tuner in tuners
+    }
+    if not any(missing.values()):
+        mark_leaders(tuners)
+    return {tuner: cells or lacking(tuner.reported_cells()) for tuner, cells in missing.items()}
+
+
+def _run_pilots(work: Workload, errors: dict[Kind, str], pilots: Workers, model: TimeModel) -> str:
+    """Run those that are not in `errors` yet, until one fails. Returns its error."""
+    for kind, task in work.examples.items():
+        if kind not in errors:
+            errors[kind] = _run_pilot(task, pilots, model)
+        if errors[kind]:
+            return errors[kind]
+    return ""
 
 
 def _run_pilot(task: Task, pilots: Workers, model: TimeModel) -> str:

@@ -1,4 +1,4 @@
-"""Which runs share a pack: several settings of one method, side by side on one seed's samples."""
+"""Which runs share a pack: several settings, side by side on one seed's samples."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,7 +7,8 @@ from functools import cache
 import numpy as np
 
 from stochopt_bench.engine.linear.layout import most_lanes
-from stochopt_bench.engine.linear.plan import gains_from_lanes, pack_key
+from stochopt_bench.engine.linear.mixing import keeps_table
+from stochopt_bench.engine.linear.plan import can_mix, gains_from_lanes, pack_key
 from stochopt_bench.plugins.setups import Setup
 from stochopt_bench.runner.cells import Cell
 from stochopt_bench.runner.execution.tasks import Task
@@ -25,13 +26,18 @@ def can_pack(setup: Setup) -> bool:
 def cheap_to_pack(setups: list[Setup]) -> list[Setup]:
     """The first setting, and as many of the next ones as can join its pack at little cost."""
     first, problem = setups[0], setups[0].problem
-    long_rows = isinstance(problem.X, np.ndarray) and problem.d > _LONG_DENSE_ROW
-    if not can_pack(first) or (long_rows and problem.classes == 1):
+    if not can_pack(first):
         return [first]
-    alike = [
-        each for each in setups if each.recipe is first.recipe and pack_key(each) == pack_key(first)
-    ]
+    long_rows = isinstance(problem.X, np.ndarray) and problem.d > _LONG_DENSE_ROW
+    if long_rows and problem.classes == 1 and not can_mix(first):
+        return [first]
+    alike = [each for each in setups if pack_key(each) == pack_key(first)]
     return alike[: most_lanes(first.linear_problem)]
+
+
+def shares_with_other_methods(setup: Setup) -> bool:
+    """Whether other methods can use the lanes that it leaves free."""
+    return can_pack(setup) and can_mix(setup)
 
 
 def group(cells: Iterable[Cell], room: int) -> list[Task]:
@@ -45,8 +51,9 @@ def group(cells: Iterable[Cell], room: int) -> list[Task]:
         if cell.alone:
             tasks.append(Task([cell]))
         else:
-            packable[cell.setup.recipe, cell.seed, key_of(cell.setup)].append(cell)
+            packable[cell.prepared, cell.seed, key_of(cell.setup)].append(cell)
     for alike in packable.values():
+        alike.sort(key=lambda cell: not keeps_table(cell.setup))  # so few packs need a table
         setup = alike[0].setup
         widest = min(most_lanes(setup.linear_problem), _power_of_two(len(alike)))
         while widest > 1 and Task(alike[:widest], widest, alone=False).bytes > room:

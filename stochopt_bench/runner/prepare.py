@@ -146,7 +146,10 @@ def tuners_for(suite: Suite, validated: ValidatedProblem, store: Store) -> list[
         problem, evaluation, record, tuning_metrics, suite.keep_weights, suite.base_seed
     )
     methods = validated.methods if has_gap else map(_without_optimum, validated.methods)
-    return [MethodTuner(suite, prepared, scoring, method) for method in methods]
+    tuners = [MethodTuner(suite, prepared, scoring, method) for method in methods]
+    if tuned := [each for each in tuners if each.method.search.most_trials]:
+        tuned[0].leads = True  # a guess, so that estimates of the work count on a leader
+    return tuners
 
 
 def _without_optimum(method: ValidatedMethod) -> ValidatedMethod:

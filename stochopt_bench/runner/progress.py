@@ -90,9 +90,8 @@ class Progress:
     def seconds_left(self) -> float:
         """NaN until a task has ended."""
         if not self._knows_later_rounds:  # worked out only now, as most rounds end unseen
-            self._knows_later_rounds, room = True, self._workers.share()
-            for tuner in self._tuners:
-                self._left.add_later_rounds(tuner, room)
+            self._knows_later_rounds = True
+            self._left.add_later_rounds(self._tuners, self._workers.share())
         return self._model.seconds(self._left, self._workers.jobs)
 
     def refresh(self) -> None:

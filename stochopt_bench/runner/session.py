@@ -8,14 +8,16 @@ from itertools import zip_longest
 
 from threadpoolctl import threadpool_limits
 
+from stochopt_bench.analysis.comparisons import has_unconfirmed_loss
 from stochopt_bench.analysis.study import Study
 from stochopt_bench.problems.linear import threads
 from stochopt_bench.runner import limits, measures, prepare
 from stochopt_bench.runner.cells import Cell
 from stochopt_bench.runner.execution.workers import Workers
 from stochopt_bench.runner.obstacles import obstacles
-from stochopt_bench.runner.packs import group
+from stochopt_bench.runner.packs import can_pack, group
 from stochopt_bench.runner.progress import Progress, following_solve
+from stochopt_bench.runner.ranking import mark_leaders, tuning_ranks
 from stochopt_bench.runner.styling import with_styles
 from stochopt_bench.runner.tuner import MethodTuner
 from stochopt_bench.runner.validated import ValidatedProblem
@@ -64,22 +66,29 @@ def run_suite(
 
 
 def _rounds(tuners: list[MethodTuner], manifest: Manifest, store: Store) -> Iterator[list[Cell]]:
-    """Every tuner's rounds side by side, and then any neighbours that a verdict depends on."""
-    for wanted in zip_longest(*(each.rounds(store.outcomes) for each in tuners), fillvalue=[]):
+    """All the searches side by side, the reported runs, and neighbours that a verdict needs."""
+    searches = (each.tuning_rounds(store.outcomes) for each in tuners)
+    for wanted in zip_longest(*searches, fillvalue=[]):
         yield [cell for own in wanted for cell in own]
+    mark_leaders(tuners)
+    yield [cell for each in tuners for cell in each.reported_cells()]
     while any(tuner.postponed for tuner in tuners):
         so_far = _filled_in(manifest, tuners, complete=False)
-        rivals = Study(frames.experiment(so_far, store.outcomes, [])).rivals
-        losers = {
-            (problem, each.pairing.loser.label)
-            for problem, comparisons in rivals.items()
-            for each in comparisons
-            if each.verdict == "unconfirmed"
-        }
-        needy = [each for each in tuners if (each.prepared.name, each.method.label) in losers]
+        study = Study(frames.experiment(so_far, store.outcomes, []))
+        needy = [each for each in tuners if each.postponed and _needs_neighbours(each, study)]
         if not (cells := [cell for tuner in needy for cell in tuner.postponed_cells()]):
             return
         yield cells
+
+
+def _needs_neighbours(tuner: MethodTuner, study: Study) -> bool:
+    """Those that take one more pack also serve a report of only some of the methods."""
+    name, label = tuner.prepared.name, tuner.method.label
+    if can_pack(tuner.settings[tuner.postponed[0]]):
+        (problem,) = (each for each in study.records if each.name == name)
+        return has_unconfirmed_loss(problem, label)
+    losses = (each for each in study.rivals[name] if each.pairing.loser.label == label)
+    return any(each.verdict == "unconfirmed" for each in losses)
 
 
 def _run(
@@ -101,24 +110,9 @@ def _run(
         writer.flush()
 
 
-def _tuning_ranks(rivals: list[MethodTuner]) -> dict[MethodTuner, int]:
-    """The order of the tuned methods on one problem, by the tuning seeds alone."""
-    tuned = [each for each in rivals if each.score]
-    levelled = rivals[0].scoring.levelled([each.score for each in tuned if each.score])
-    scores = dict(zip(tuned, levelled, strict=True))
-    applicable = (each.search for each in rivals if not each.method.reason)
-    thresholds = [setup.stops for search in applicable for setup in search.grid]
-    if any(each != thresholds[0] for each in thresholds):  # an easier one is no merit
-        scores = {each: score._replace(cost_to_stop=0) for each, score in scores.items()}
-    order = sorted(scores, key=lambda each: (scores[each], each.method.label))
-    return {each: rank for rank, each in enumerate(order, 1)}
-
-
 def _filled_in(manifest: Manifest, tuners: list[MethodTuner], complete: bool) -> Manifest:
     prepared_problems = list(dict.fromkeys(tuner.prepared for tuner in tuners))
-    ranks: dict[MethodTuner, int] = {}
-    for prepared in prepared_problems:
-        ranks |= _tuning_ranks([each for each in tuners if each.prepared is prepared])
+    ranks = tuning_ranks(tuners)
     return replace(
         manifest,
         complete=complete,

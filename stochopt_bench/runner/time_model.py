@@ -20,14 +20,14 @@ _LANE_COST = 0.1  # of each further lane, relative to a run alone
 class Kind(NamedTuple):
     """Tasks of one kind take the same time for the same budget."""
 
-    recipe: Recipe
+    recipes: tuple[Recipe, ...]
     batch_size: int
     lanes: int
 
     @classmethod
     def of(cls, task: Task) -> "Kind":
         """The kind of a task."""
-        return cls(task.recipe, task.cells[0].setup.batch_size, task.lanes)
+        return cls(task.recipes, task.cells[0].setup.batch_size, task.lanes)
 
 
 class Workload:
@@ -44,25 +44,34 @@ class Workload:
         self.examples.setdefault(kind := Kind.of(task), task)
         self.counts[kind] += count
 
-    def add_later_rounds(self, tuner: MethodTuner, room: int) -> None:
-        """Add what a tuner is expected to ask for, beyond the cells that it has planned."""
-        for cells, count in _later_cells(tuner):
-            for task in group(cells, room):
-                self.add(task, count / len(cells))
+    def add_later_rounds(self, tuners: Iterable[MethodTuner], room: int) -> None:
+        """Add what the tuners are expected to ask for, beyond the cells that they have planned."""
+        repeats = {cell: times for tuner in tuners for cell, times in _later_cells(tuner)}
+        for task in group(repeats, room):
+            self.add(task, max(repeats[cell] for cell in task.cells))
+
+    def part_of(self, tuner: MethodTuner) -> "Workload":
+        """One method's work. It has a share of each pack in which it mixes with others."""
+        part, recipes = Workload(), {setup.recipe for setup in tuner.search.grid}
+        for kind, task in self.examples.items():
+            if own := sum(cell.setup.recipe in recipes for cell in task.cells):
+                part.add(task, self.counts[kind] * own / len(task.cells))
+        return part
 
 
-def _later_cells(tuner: MethodTuner) -> Iterator[tuple[list[Cell], int]]:
-    """Examples of the cells to come, and how many cells they stand for."""
+def _later_cells(tuner: MethodTuner) -> Iterator[tuple[Cell, float]]:
+    """Examples of the cells to come, and how many cells each stands for."""
     if tuner.chosen is not None or tuner.method.reason:
         return
     tuning, reported = tuner.cell_count
     if tuning > len(tuner.runs):
-        yield tuner.typical_cells(tuning=True), tuning - len(tuner.runs)
+        examples = tuner.typical_cells(tuning=True)
+        yield from ((cell, (tuning - len(tuner.runs)) / len(examples)) for cell in examples)
     examples = tuner.typical_cells(tuning=False)
-    yield examples, reported
+    seeds = reported / len(examples)
+    yield from ((cell, seeds) for cell in examples)
     if not (first := examples[0]).alone:  # the winner's timed runs come on top of the packs
-        timed = min(TIMED_SEEDS, reported // len(examples))
-        yield [Cell(first.prepared, first.setup, "final", 0, alone=True)], timed
+        yield Cell(first.prepared, first.setup, "final", 0, alone=True), min(TIMED_SEEDS, seeds)
 
 
 def _work(task: Task) -> float:
@@ -105,4 +114,5 @@ class TimeModel:
 
 def _families(kind: Kind) -> tuple[object, ...]:
     """From the kind itself to all kinds."""
-    return kind, (kind.recipe, kind.batch_size), kind.recipe, kind.recipe.compiled, "any"
+    first = kind.recipes[0]
+    return kind, (kind.recipes, kind.batch_size), first, first.compiled, "any"

@@ -29,6 +29,7 @@ class MethodTuner:
         settings: Every setting that has cells. A setting's number is its place here.
         runs: Every cell so far, with its setting's number.
         trials: The settings that have been scored, without those that crashed.
+        leads: Whether tuning ranked it first on its problem. Until then, it is a guess.
         chosen: The number of the reported setting, once there is one.
         postponed: The neighbours that are run only if a verdict depends on them.
     """
@@ -40,6 +41,7 @@ class MethodTuner:
     settings: list[Setup] = field(default_factory=list)
     runs: list[tuple[int, Cell]] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
+    leads: bool = False
     chosen: int | None = None
     on_edge: bool = False
     postponed: list[int] = field(default_factory=list)
@@ -51,8 +53,8 @@ class MethodTuner:
 
     @property
     def score(self) -> Score | None:
-        """That of the chosen setting, if it was tuned."""
-        return next((each.score for each in self.trials if each.number == self.chosen), None)
+        """That of the best setting, once it has been tuned."""
+        return self.search.best(self.trials).score if self.trials else None
 
     @property
     def cell_count(self) -> tuple[int, int]:
@@ -71,33 +73,16 @@ class MethodTuner:
                 Cell(self.prepared, each, "tune", 1, not packs.can_pack(each)) for each in setups
             ]
         count = 2 if self.search.untuned(first) else 1
-        if self.search.most_trials and len(packs.cheap_to_pack([first] * (count + 2))) > count + 1:
+        all_fit = len(packs.cheap_to_pack([first] * (count + 2))) > count + 1
+        if self.search.most_trials and all_fit and self._may_fill_its_pack(first):
             count += 2
         alone = len(packs.cheap_to_pack([first] * count)) == 1
-        return [Cell(self.prepared, first, "final", TIMED_SEEDS, alone)] * count
+        return [Cell(self.prepared, first, "final", TIMED_SEEDS, alone) for _ in range(count)]
 
-    def rounds(self, outcomes: Outcomes) -> Iterator[list[Cell]]:
+    def tuning_rounds(self, outcomes: Outcomes) -> Iterator[list[Cell]]:
         """Each round's cells must be in `outcomes` before the next round is asked for."""
-        if self.method.reason:
+        if self.method.reason or not self.search.most_trials:
             return
-        if not self.search.most_trials:
-            self.chosen = self._number(self.search.grid[0])
-            yield self._reported_cells(self.chosen, neighbours=[])
-            return
-        yield from self._tune(outcomes)
-        if self.trials:
-            best = self.search.best(self.trials)
-            self.chosen, self.on_edge = best.number, self.search.on_edge(best, self.trials)
-            # No win is claimed over a setting on an edge, so it needs no neighbours.
-            neighbours = [] if self.on_edge else self.search.neighbours(best, self.trials)
-            yield self._reported_cells(best.number, [each.number for each in neighbours])
-
-    def postponed_cells(self) -> list[Cell]:
-        """Plans the neighbours that were left out of the last round."""
-        numbers, self.postponed = self.postponed, []
-        return [cell for number in numbers for cell in self._plan("neighbour", number, False)]
-
-    def _tune(self, outcomes: Outcomes) -> Iterator[list[Cell]]:
         tried: list[Trial] = []
         crashed: set[int] = set()
         while setups := self.search.propose(tried):
@@ -117,13 +102,33 @@ class MethodTuner:
             tried = [each._replace(score=new) for each, new in zip(tried, scores, strict=True)]
         self.trials = [trial for trial in tried if trial.number not in crashed]
 
+    def reported_cells(self) -> list[Cell]:
+        """Plans the runs on the reported seeds, once tuning is over."""
+        if self.method.reason or (self.search.most_trials and not self.trials):
+            return []
+        if not self.search.most_trials:
+            self.chosen = self._number(self.search.grid[0])
+            return self._reported_cells(self.chosen, [])
+        best = self.search.best(self.trials)
+        self.chosen, self.on_edge = best.number, self.search.on_edge(best, self.trials)
+        # No win is claimed over a setting on an edge, so it needs no neighbours.
+        neighbours = [] if self.on_edge else self.search.neighbours(best, self.trials)
+        return self._reported_cells(best.number, [each.number for each in neighbours])
+
+    def postponed_cells(self) -> list[Cell]:
+        """Plans the neighbours that were left out of the last round."""
+        numbers, self.postponed = self.postponed, []
+        packed = len(packs.cheap_to_pack([self.settings[each] for each in numbers])) > 1
+        return [cell for number in numbers for cell in self._plan("neighbour", number, packed)]
+
     def _reported_cells(self, chosen: int, neighbours: list[int]) -> list[Cell]:
-        """The chosen setting and its default, with the neighbours if they fit in the same pack."""
+        """The chosen setting and its default, with the neighbours if their lanes are free."""
         phases = {chosen: "final"}
         if untuned := self.search.untuned(self.settings[chosen]):
             phases[self._number(untuned)] = "default"
         in_pack = packs.cheap_to_pack([self.settings[each] for each in (*phases, *neighbours)])
-        if all(self.settings[number] in in_pack for number in neighbours):
+        all_fit = all(self.settings[number] in in_pack for number in neighbours)
+        if all_fit and self._may_fill_its_pack(self.settings[chosen]):
             phases |= dict.fromkeys(neighbours, "neighbour")
         else:
             self.postponed = neighbours
@@ -133,6 +138,13 @@ class MethodTuner:
             for number, phase in phases.items()
             for cell in self._plan(phase, number, number in packed and len(packed) > 1)
         ]
+
+    def _may_fill_its_pack(self, setup: Setup) -> bool:
+        """Lanes that other methods could use go only to the leader's neighbours.
+
+        Those are wanted even if no verdict here needs them: a merge may bring a better method.
+        """
+        return self.leads or not packs.shares_with_other_methods(setup)
 
     def _number(self, setup: Setup) -> int:
         self.settings.append(setup)

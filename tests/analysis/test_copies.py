@@ -10,6 +10,7 @@ from stochopt_bench.analysis import comparisons, verdicts
 from stochopt_bench.analysis.study import Study
 from stochopt_bench.optimizers import METHODS
 from stochopt_bench.plugins.setups import Setup
+from stochopt_bench.runner import packs
 
 SETS = [
     {"dataset": "breast_cancer", "scale": "maxabs"},
@@ -33,15 +34,31 @@ def copy_of(name, shift):
 
 def run(folder, optimizers, problems, **keys):
     suite = {"epochs": 15, "checkpoints": 3, "problems": problems, "optimizers": optimizers}
-    return sb.run(suite | keys, folder, jobs=1, progress=False).experiment
+    with pytest.MonkeyPatch.context() as patch:  # so that every method has its neighbours
+        patch.setattr(packs, "shares_with_other_methods", lambda setup: False)
+        return sb.run(suite | keys, folder, jobs=1, progress=False).experiment
 
 
 def winners(experiment, pairs):
-    """The winner, or None, in the report of each pair of labels on each problem alone."""
-    for problem in Study(experiment).records:
+    """The winner, or None, in the report of each pair of labels on each problem alone.
+
+    Where methods mix, a run adds the neighbours only if the verdict is unconfirmed without them.
+    """
+    mixing = experiment.methods.query("method.str.match('sgd|saga')")["optimizer"]
+    frames = {name: getattr(experiment, name) for name in ("runs", "traces")}
+    kept = {
+        name: frame[(frame["phase"] != "neighbour") | ~frame["optimizer"].isin(mixing)]
+        for name, frame in frames.items()
+    }
+    studies = Study(replace(experiment, **kept)), Study(experiment)
+    for at_first, whole in zip(*(study.records for study in studies), strict=True):
         for pair in pairs:
-            alone = replace(problem, methods=[m for m in problem.methods if m.label in pair])
-            judgement = verdicts.judge(alone, comparisons.compare([alone])[alone.name])
+            for problem in (at_first, whole):
+                alone = replace(problem, methods=[m for m in problem.methods if m.label in pair])
+                rivals = comparisons.compare([alone])[alone.name]
+                if all(each.verdict != "unconfirmed" for each in rivals):
+                    break
+            judgement = verdicts.judge(alone, rivals)
             yield judgement.leaders[0] if judgement.outcome == "winner" else None
 
 

@@ -68,12 +68,12 @@ def test_a_limit_on_any_enclosing_control_group_counts(tmp_path):
 
 
 def test_a_dry_run_writes_nothing_and_counts_the_cells_of_the_real_one(project):
-    project.suite("saga", "gd", {"name": "sgd", "step": [1e-4, 0.1, 1e3]})
+    project.suite("svrg", "gd", {"name": "adam", "step": [1e-4, 0.1, 1e3]})
     forecast = project.run(dry_run=True)
     assert not project.out.exists()
     expected = dict(zip(forecast.methods["optimizer"], forecast.methods["to_run"], strict=True))
     assert project.run().runs.groupby("optimizer").size().to_dict() == expected
-    project.suite("saga", seeds=3)
+    project.suite("svrg", seeds=3)
     files = {path: path.stat().st_mtime_ns for path in project.out.rglob("*")}
     process = project.start("--dry-run")
     output = process.communicate()[0]
@@ -91,7 +91,7 @@ def priced(monkeypatch):
     def price(task):
         prepared = task.cells[0].prepared
         epochs = prepared.evaluation.checkpoints[-1] / prepared.problem.n
-        return epochs * {"saga": 1.0, "sgd": 0.1}[task.recipe.method.name]
+        return epochs * {"saga": 1.0, "sgd": 0.1}[task.recipes[0].method.name]
 
     def with_known_times(self, tasks):
         for finished in execute(self, tasks):

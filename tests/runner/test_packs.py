@@ -23,15 +23,21 @@ def test_neighbours_are_the_adjacent_steps_on_the_reported_seeds(run):
     assert neighbours == {steps[place + side]: [0, 1, 2, 3, 4] for side in (-1, 1)}
 
 
-def test_a_seed_takes_one_pack_and_only_runs_that_are_alone_are_timed(run, monkeypatch):
-    tasks = []
+@pytest.fixture
+def tasks(monkeypatch):
+    """Those on the reported seeds."""
+    seen = []
 
     def noting(cells, room):
         found = packs.group(cells, room)
-        tasks.extend(task for task in found if not task.cells[0].tuning)
+        seen.extend(task for task in found if not task.cells[0].tuning)
         return found
 
     monkeypatch.setattr(session, "group", noting)
+    return seen
+
+
+def test_a_seed_takes_one_pack_and_only_runs_that_are_alone_are_timed(run, tasks):
     results = run("saga", seeds=5)
     assert sorted(len(task.cells) for task in tasks) == [1, 1, 1, 3, 3, 3, 4, 4]
     timed = results.traces.dropna(subset="seconds")
@@ -39,8 +45,19 @@ def test_a_seed_takes_one_pack_and_only_runs_that_are_alone_are_timed(run, monke
     assert results.summary["seconds"].item() == ends(results, "final")["seconds"].median()
 
 
-@pytest.mark.parametrize("name", ["saga", "adam"])
-def test_a_packed_run_has_the_same_bits_without_its_company(run, monkeypatch, name):
+def test_methods_that_mix_share_a_pack_with_the_leaders_neighbours(run, tasks):
+    results = run("sgd", "sag", "saga", "svrg", seeds=4)
+    last_seed = [task for task in tasks if task.cells[0].replicate == 3]
+    names = [sorted(cell.setup.recipe.method.name for cell in task.cells) for task in last_seed]
+    leader = results.summary.query("tuning_rank == 1")["optimizer"].item()
+    assert leader in ("sag", "saga")
+    assert sorted(names) == [sorted(2 * ["sgd", "sag", "saga", leader]), 4 * ["svrg"]]
+    states = results.runs.groupby("optimizer")["state_bytes"].unique().map(list).to_dict()
+    assert states == {"sgd": [0], "sag": [8 * 128], "saga": [8 * 128], "svrg": [8 * 16]}
+
+
+@pytest.mark.parametrize("names", [["saga"], ["adam"], ["sgd", "sag", "saga"]])
+def test_a_packed_run_has_the_same_bits_without_its_company(run, monkeypatch, names):
     """As after a resumption, when the others of its pack are already stored."""
 
     def one_by_one(cells, room):
@@ -48,9 +65,9 @@ def test_a_packed_run_has_the_same_bits_without_its_company(run, monkeypatch, na
         return [Task([cell], 1, task.alone) for task in tasks for cell in task.cells]
 
     keys = {"seeds": 4, "problem": {"test": 0.2}, "metrics": ["gradient_norm2"]}
-    together = run(name, **keys).traces.drop(columns="seconds")
+    together = run(*names, **keys).traces.drop(columns="seconds")
     monkeypatch.setattr(session, "group", one_by_one)
-    apart = run(name, **keys).traces.drop(columns="seconds")
+    apart = run(*names, **keys).traces.drop(columns="seconds")
     pd.testing.assert_frame_equal(together, apart, check_exact=True)
 
 
@@ -62,6 +79,15 @@ def test_a_packed_run_agrees_with_the_same_setting_run_alone(run):
     columns = ["objective", "test_loss", "test_accuracy"]
     np.testing.assert_allclose(ends(tuned, "final")[columns], ends(fixed, "final")[columns], 1e-12)
     assert ends(fixed, "final")["seconds"].notna().all()
+
+
+def test_a_method_that_mixes_gets_neighbours_if_it_loses_narrowly_to_any_other(run):
+    keys = {"seeds": 10, "epochs": 20, "tuning_seeds": 10, "problem": {"l2": 0.01}}
+    narrowly_ahead = {"name": "saga", "step": 0.025, "label": "slow"}
+    for rivals, expected in (([], {"saga"}), ([narrowly_ahead], {"saga", "sgd"})):
+        results = run("saga", "sgd", *rivals, **keys)
+        assert set(results.runs.query("phase == 'neighbour'")["optimizer"]) == expected
+    assert results.select(optimizers=["sgd", "slow"]).comparisons["verdict"].item() == "worse"
 
 
 def test_costly_neighbours_are_run_only_where_a_verdict_depends_on_them(run, monkeypatch):

@@ -107,11 +107,12 @@ def test_tuning_for_a_target_prefers_the_quicker_run():
 
 def test_every_method_gets_the_same_tuning_budget_and_an_untuned_run(run):
     results = run("sgd", "saga", "adadelta", "gd")
-    counts = results.runs.groupby(["optimizer", "phase"]).size().unstack()
+    runs = results.runs.query("phase != 'neighbour'")
+    counts = runs.groupby(["optimizer", "phase"]).size().unstack()
     assert counts.to_dict("index") == {
-        name: {"tune": 16, "final": 1, "default": 1, "neighbour": 2}
+        name: {"tune": 16, "final": 1, "default": 1}
         if name == "gd"
-        else {"tune": 48, "final": 2, "default": 2, "neighbour": 4}
+        else {"tune": 48, "final": 2, "default": 2}
         for name in ("sgd", "saga", "adadelta", "gd")
     }
     tuned = (

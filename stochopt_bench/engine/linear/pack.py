@@ -1,4 +1,4 @@
-"""Settings of one compiled method that run side by side on one stream of samples."""
+"""Settings of compiled methods that run side by side on one stream of samples."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 
 from stochopt_bench.engine.clock import clock
 from stochopt_bench.engine.compiled_run import CompiledRun
+from stochopt_bench.engine.linear import mixing
 from stochopt_bench.engine.linear.idle import IdleTable
 from stochopt_bench.engine.linear.layout import BLOCK, data_arguments, padded
 from stochopt_bench.engine.linear.plan import LinearPlan, sparsity
@@ -48,7 +49,7 @@ class Pack(CompiledRun):
         interrupt: np.ndarray | None = None,
     ) -> None:
         first, problem = setups[0], setups[0].linear_problem
-        self.problem, self.plan = problem, LinearPlan.of(first, lanes, alone)
+        self.problem, self.plan = problem, LinearPlan.of_pack(setups, lanes, alone)
         self.layout = self.plan.layout
         kernel = step_kernel(self.plan)
         super().__init__(setups, seed, kernel, _lengths(first), clock().of_thread, interrupt)
@@ -60,6 +61,7 @@ class Pack(CompiledRun):
             self.call["row_norms2"] = problem.row_norms2
         in_lanes = list(setups) + [first] * (lanes - len(setups))  # spare lanes repeat the first
         self.initialise(in_lanes)
+        self.call["method_numbers"] = mixing.method_numbers(in_lanes)
         form = self.plan.closed_form
         self._idle = IdleTable(form, in_lanes, self.arrays["idle table"]) if form else None
 
@@ -77,12 +79,19 @@ class Pack(CompiledRun):
 
     @property
     def state_bytes(self) -> int:
-        """What one setting keeps between steps beyond its iterate, leaving out single numbers."""
-        problem = self.problem
-        rows = self.setups[0].batch_size if self.plan.estimator.uses("previous_slope") else 0
+        """Those of the first lane."""
+        return self.state_bytes_of(0)
+
+    def state_bytes_of(self, lane: int) -> int:
+        """What a setting keeps between steps beyond its iterate, leaving out single numbers."""
+        problem, setup = self.problem, self.setups[lane]
+        rows = setup.batch_size if self.plan.estimator.uses("previous_slope") else 0
         lengths = {"padded": problem.shape[0], "rows": problem.n}
+        left_out = {"vector w"}
+        if self.plan.other_methods and not mixing.keeps_table(setup):
+            left_out |= {"table stored", "vector mean"}  # those serve other lanes
         for name, array in self.call.kernel.arrays.items():
-            if array.role == "state" and name != "vector w":
+            if array.role == "state" and name not in left_out:
                 rows += lengths.get(str(array.shape[0]), 0)
         return 8 * rows * problem.classes
 

@@ -1,12 +1,13 @@
 """Chooses the stepper and the layout of a linear model's kernel, and who may share a pack."""
 
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
 import numpy as np
 
-from stochopt_bench.engine.linear import forms, idle
+from stochopt_bench.engine.linear import forms, idle, mixing
 from stochopt_bench.engine.linear.layout import BLOCK, Layout
 from stochopt_bench.engine.step_plan import StepPlan, step_plan
 from stochopt_bench.engine.update import (
@@ -53,6 +54,7 @@ class LinearPlan(StepPlan):
     corrects_sampling: bool  # the sampler weights each row, to stay unbiased
     has_sample_weights: bool
     loss: Loss = field(compare=False)
+    other_methods: tuple[StepPlan, ...] = ()  # whose estimators some of the lanes follow
 
     @classmethod
     def of(cls, setup: Setup, lanes: int, alone: bool) -> "LinearPlan":
@@ -73,6 +75,12 @@ class LinearPlan(StepPlan):
             loss=problem.loss,
         )
 
+    @classmethod
+    def of_pack(cls, setups: Sequence[Setup], lanes: int, alone: bool) -> "LinearPlan":
+        """The plan for setups that share a `pack_key`, and may be of several methods."""
+        first, *others = mixing.one_of_each_method(setups)
+        return replace(cls.of(first, lanes, alone), other_methods=tuple(map(step_plan, others)))
+
     @property
     def closed_form(self) -> forms.Proximal | forms.Affine | None:
         """What the stepper catches idle coordinates up with, if they move at all."""
@@ -81,19 +89,30 @@ class LinearPlan(StepPlan):
         return forms.as_affine(self.update) if self.stepper == "affine" else None
 
 
-def pack_key(setup: Setup) -> str:
-    """Setups of one recipe and seed may share a pack if this is equal."""
+def pack_key(setup: Setup) -> Hashable:
+    """Setups on one seed may share a pack if this is equal."""
     recipe, update = setup.recipe, update_of(setup)
     per_lane = {name for part in recipe.parts for name in part.hyperparameters}
     per_lane |= {name.removeprefix("setting ") for name in update.inputs} | {"step"}
     per_lane -= {*recipe.structural, *(recipe.sampler.hyperparameters if recipe.sampler else ())}
-    shared = [
-        (name, value)
+    shared = {
+        name: value
         for name, value in setup.settings.items()
         if name not in per_lane or not is_number(value)
-    ]
+    }
+    method: Hashable = recipe
+    if can_mix(setup):
+        method = mixing.rest_of_method(setup)
+        shared = {name: shared[name] for name in sorted(shared.keys() - mixing.SETTINGS)}
     stepper = choose_stepper(setup, update)
-    return repr((shared, list(update.vectors), setup.anchor_periods, stepper))
+    return method, repr((shared, list(update.vectors), setup.anchor_periods, stepper))
+
+
+def can_mix(setup: Setup) -> bool:
+    """Whether it may share a pack with methods that have other estimators."""
+    update = update_of(setup)
+    is_lazy = choose_stepper(setup, update) == "lazy" and not update.reads_line
+    return is_lazy and mixing.has_plain_estimator(setup) and "seen" not in update.inputs
 
 
 def gains_from_lanes(setup: Setup) -> bool:

@@ -1,6 +1,5 @@
 """Traced access to the data and to state vectors. Only this file knows dense from sparse."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple, Protocol
@@ -108,9 +107,14 @@ class Rows:
         """The row's entries. Meanwhile this fetches what the following row needs of the vectors."""
         return self.entries(again([row]))
 
-    def chains(self, sums: int) -> int:
-        """How many partial sums each of so many dot products should keep."""
-        return 1
+    def chains(self, vectors: int, rows: int = 1) -> int:
+        """How many partial sums each dot product of some rows with some vectors should keep.
+
+        A pack's must not depend on the vectors, which differ with the methods that it holds.
+        """
+        if self.layout.blocked:
+            return max(1, ACCUMULATORS // (vectors * rows))
+        return 2 if rows == self.layout.classes == 1 else 1
 
     def announce(self, index: Value) -> None:
         """Start fetching what is needed to find a row."""
@@ -175,7 +179,7 @@ class Rows:
 
     def dots(self, tile: Tile, vectors: Sequence[Readable]) -> list[list[Value]]:
         """[row][vector], without the intercept."""
-        chains = self.chains(len(tile) * len(vectors))
+        chains = self.chains(len(vectors), len(tile))
         sums = [[Sum(self, self.entry_width, chains) for _ in vectors] for _ in tile]
         for at, xs in self.entries(tile, chains):
             for k, vector in enumerate(vectors):
@@ -225,10 +229,6 @@ class DenseRows(Rows):
         self.entry_width = self.sweep_width
         self.values = program.buffer("values", ("rows", "d"))
 
-    def chains(self, sums: int) -> int:
-        """Fewer when there are more sums or classes, to stay in registers."""
-        return max(1, ACCUMULATORS // (sums * math.ceil(self.layout.classes / BLOCK)))
-
     def entries(self, tile: Tile, chains: int = 1) -> Iterator[tuple[At, list[Value]]]:
         """A recorded loop over the stored values, which also fetches an upcoming row."""
         d, width = self.program.integer("d"), BLOCK if self.layout.blocked else 1
@@ -258,11 +258,6 @@ class SparseRows(Rows):
         self.values = None if layout.sparse.all_ones else program.buffer("values", ("nonzeros",))
         self.columns = program.buffer("columns", ("nonzeros",), layout.sparse.columns)
         self.starts = program.buffer("row_starts", ("row_bounds",), layout.sparse.row_starts)
-
-    def chains(self, sums: int) -> int:
-        """Fewer when there are more sums or classes, to stay in registers."""
-        wanted = ACCUMULATORS if self.layout.blocked else ACCUMULATORS // 2
-        return max(1, wanted // (sums * math.ceil(self.layout.classes / BLOCK)))
 
     def announce(self, index: Value) -> None:
         """Its target and where it starts."""

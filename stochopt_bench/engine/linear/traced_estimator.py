@@ -9,6 +9,7 @@ import numpy as np
 from stochopt_bench.engine.estimator_inputs import estimator_inputs
 from stochopt_bench.engine.linear.batch import Batch
 from stochopt_bench.engine.linear.layout import BLOCK
+from stochopt_bench.engine.linear.mixing import own_terms
 from stochopt_bench.engine.linear.row_loss import RowLoss
 from stochopt_bench.engine.linear.rows import Row, Tile, Vector
 from stochopt_bench.engine.linear.stepper import Margins, Stepper
@@ -114,8 +115,12 @@ class TracedEstimator:
         return at["w"], {point: self.loss.slopes(tile, at[point]) for point in points}
 
     def _terms(self, sampled: "_TracedRow") -> Terms:
-        inputs = estimator_inputs(self.estimator, sampled)
-        terms = self.plan.trace(self.program, self.estimator, inputs)
+        terms, *others = (
+            plan.trace(self.program, plan.estimator, estimator_inputs(plan.estimator, sampled))
+            for plan in (self.plan, *self.plan.other_methods)
+        )
+        if others:
+            terms = own_terms(self.program.per_lane("method_numbers"), [terms, *others])
         for name, value in terms.entries.items():
             self._store(name, sampled.row, value)
         self._growing_means = list(terms.means)

@@ -23,22 +23,27 @@ class CircuitBreaker:
 
     def expect(self, tasks: Sequence[Task]) -> None:
         """Learn which settings are still to be tried."""
-        for task in tasks:
-            self._spared[task.recipe].update(cell.setup for cell in task.cells)
+        for cell in (cell for task in tasks for cell in task.cells):
+            self._spared[cell.setup.recipe].add(cell.setup)
 
     def note(self, task: Task, outcomes: Sequence[Outcome]) -> None:
         """Learn how a task ended."""
         if outcomes[0].stop_reason == DIED:
-            self._errors.setdefault(task.recipe, outcomes[0].error)
-            self._deaths[task.recipe] += 1
-            self._spared[task.recipe] -= {cell.setup for cell in task.cells}
+            for recipe in task.recipes:
+                self._errors.setdefault(recipe, outcomes[0].error)
+                self._deaths[recipe] += 1
+                self._spared[recipe] -= {cell.setup for cell in task.cells}
         elif outcomes[0].status != "failed":
-            self.survivors.add(task.recipe)
+            self.survivors.update(task.recipes)
 
     def refusal(self, task: Task) -> list[Outcome] | None:
-        """The task's outcomes if its method has been given up, and otherwise None."""
-        recipe = task.recipe
-        if recipe in self.survivors or self._spared[recipe] or self._deaths[recipe] < FEWEST_DEATHS:
+        """The task's outcomes if all its methods have been given up, and otherwise None."""
+        if not all(map(self._is_given_up, task.recipes)):
             return None
-        error = f"not started, since every earlier run failed. The first: {self._errors[recipe]}"
+        first = self._errors[task.recipes[0]]
+        error = f"not started, since every earlier run failed. The first: {first}"
         return [Outcome.failure(error, "not started")] * len(task.cells)
+
+    def _is_given_up(self, recipe: Recipe) -> bool:
+        has_hope = recipe in self.survivors or self._spared[recipe]
+        return not has_hope and self._deaths[recipe] >= FEWEST_DEATHS

@@ -169,15 +169,15 @@ class Cluster(Workers):
                 task = waiting.pop(submitted.pop(future))
                 deliver(Finished(task, outcomes, seconds))
                 if self.breaker.refusal(task):  # its method is given up
-                    hopeless = [f for f, n in submitted.items() if waiting[n].recipe is task.recipe]
+                    hopeless = [f for f, n in submitted.items() if self.breaker.refusal(waiting[n])]
                     unsent.extendleft(map(submitted.pop, hopeless))
                     self.client.cancel(hopeless)
 
     def _submit(self, task: Task, priority: int) -> distributed.Future:
         whole = self.serializer.serialize(task)
-        pieces = [self._send(code, code) for code in (whole.problem, whole.recipe)]
+        pieces = [self._send(code, code) for code in (whole.problem, whole.recipes)]
         pieces += [self._send(digest, array) for digest, array in whole.arrays.items()]
-        bare = whole._replace(arrays=dict.fromkeys(whole.arrays), problem=b"", recipe=b"")
+        bare = whole._replace(arrays=dict.fromkeys(whole.arrays), problem=b"", recipes=b"")
         assignment = Assignment(bare, versions(), self.timeout)
         return self.client.submit(
             run_assignment, assignment, *pieces, pure=False, priority=priority

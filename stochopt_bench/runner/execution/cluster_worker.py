@@ -61,14 +61,14 @@ class Assignment:
 
 
 def run_assignment(
-    assignment: Assignment, problem: bytes, recipe: bytes, *arrays: np.ndarray
+    assignment: Assignment, problem: bytes, recipes: bytes, *arrays: np.ndarray
 ) -> tuple[list[Outcome], float]:
     """The outcomes and the seconds that they took. It stops once nobody wants them any more."""
     worker = distributed.get_worker()
     key = worker.get_current_task()
     refuse_mismatch(f"worker {worker.address}", versions(), assignment.versions)  # if it is new
     held = dict(zip(assignment.task.arrays, arrays, strict=True))
-    task = assignment.task._replace(arrays=held, problem=problem, recipe=recipe)
+    task = assignment.task._replace(arrays=held, problem=problem, recipes=recipes)
     interrupt, started = interrupt_flag(), time.perf_counter()
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(_run, task, assignment.timeout, interrupt)

@@ -20,11 +20,11 @@ from stochopt_bench.runner.execution.tasks import Task
 
 
 class SerializedTask(NamedTuple):
-    """Tasks with the same problem or recipe share the very same objects in those fields."""
+    """Tasks with the same problem or recipes share the very same objects in those fields."""
 
     arrays: Mapping[str, Any]  # the problem's, by digest: each array, or the path of its file
     problem: bytes
-    recipe: bytes
+    recipes: bytes
     task: bytes
     cell_count: int
     problem_holds_code: bool
@@ -33,7 +33,8 @@ class SerializedTask(NamedTuple):
 
 def needs_process(task: Task) -> bool:
     """Whether it runs Python at every step, which threads can neither share out nor survive."""
-    return not task.recipe.compiled or task.cells[0].prepared.problem.holds_python_code
+    first = task.cells[0]
+    return not first.setup.recipe.compiled or first.prepared.problem.holds_python_code
 
 
 class TaskSerializer:
@@ -42,11 +43,11 @@ class TaskSerializer:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._problems: dict[PreparedProblem, tuple[pickling.Pickled, dict[str, np.ndarray]]] = {}
-        self._recipes: dict[Recipe, pickling.Pickled] = {}
+        self._recipes: dict[tuple[Recipe, ...], pickling.Pickled] = {}
 
     def serialize(self, task: Task) -> SerializedTask:
         """The task, with the code that it runs and the data that it runs on."""
-        prepared, recipe = task.cells[0].prepared, task.recipe
+        prepared, recipes = task.cells[0].prepared, task.recipes
         tokens = {id(prepared): "prepared", id(prepared.problem): "problem"}
 
         def token(thing: Any) -> str | None:
@@ -55,17 +56,17 @@ class TaskSerializer:
         with self._lock:
             if prepared not in self._problems:
                 self._problems[prepared] = _serialize_problem(prepared)
-            if recipe not in self._recipes:
-                _ = recipe.identity  # a copy of the code would not hash alike
-                code = [recipe.parts, recipe.sampler]
-                self._recipes[recipe] = pickling.dumps(recipe, code, token)
-        tokens[id(recipe)] = "recipe"
-        (problem, arrays), method = self._problems[prepared], self._recipes[recipe]
-        imports = problem.imports_users_modules or method.imports_users_modules
+            if recipes not in self._recipes:
+                _ = [each.identity for each in recipes]  # a copy of the code would not hash alike
+                code = [[each.parts, each.sampler] for each in recipes]
+                self._recipes[recipes] = pickling.dumps(recipes, code, token)
+        tokens |= {id(recipe): f"recipe {number}" for number, recipe in enumerate(recipes)}
+        (problem, arrays), methods = self._problems[prepared], self._recipes[recipes]
+        imports = problem.imports_users_modules or methods.imports_users_modules
         return SerializedTask(
             arrays=arrays,
             problem=problem.content,
-            recipe=method.content,
+            recipes=methods.content,
             task=pickling.dumps(task, None, token).content,
             cell_count=len(task.cells),
             problem_holds_code=prepared.problem.holds_python_code,
@@ -116,11 +117,11 @@ class TaskLoader:
             self._last = serialized.problem, _load_problem(serialized)
         prepared = self._last[1]
         known = {"prepared": prepared.value, "problem": prepared.value.problem}
-        recipe = pickling.loads(serialized.recipe, known.__getitem__)
-        known["recipe"] = recipe.value
+        recipes = pickling.loads(serialized.recipes, known.__getitem__)
+        known |= {f"recipe {number}": recipe for number, recipe in enumerate(recipes.value)}
         task = pickling.loads(serialized.task, known.__getitem__).value
-        with prepared.leaving_classes_clean(), recipe.leaving_classes_clean():
-            yield task, prepared.modules | recipe.modules
+        with prepared.leaving_classes_clean(), recipes.leaving_classes_clean():
+            yield task, prepared.modules | recipes.modules
 
 
 def _load_problem(serialized: SerializedTask) -> pickling.Unpickled:

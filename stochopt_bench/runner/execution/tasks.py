@@ -19,7 +19,7 @@ class Task:
     """Cells that run together.
 
     Attributes:
-        cells: Settings of one method on one seed.
+        cells: Settings on one seed, of one method or of several that mix.
         lanes: The width of their pack.
         alone: Whether this is one cell outside any pack.
     """
@@ -29,9 +29,9 @@ class Task:
     alone: bool = True
 
     @property
-    def recipe(self) -> Recipe:
-        """What all its cells run."""
-        return self.cells[0].setup.recipe
+    def recipes(self) -> tuple[Recipe, ...]:
+        """What its cells run."""
+        return tuple(dict.fromkeys(cell.setup.recipe for cell in self.cells))
 
     @property
     def bytes(self) -> int:
