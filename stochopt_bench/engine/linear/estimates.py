@@ -103,5 +103,5 @@ def mean_squared_error(pack: Pack, previous: np.ndarray | None = None) -> float:
     size = setup.batch_size
     assert setup.recipe.sampler
     share = 1 if setup.recipe.sampler.repeats else (n - size) / max(n - 1, 1)
-    bias = fixed + size * one - problem.value_and_gradient(pack.read("w"))[1]
+    bias = fixed + size * one - problem.gradient(pack.read("w"))
     return float(size * share * max(second_moment - np.vdot(one, one), 0) + np.vdot(bias, bias))

@@ -82,11 +82,11 @@ class _Tracer:
         for block in program.range(0, rows, block_rows):
             end = least(block + block_rows, rows)
             for panel in program.range(0, program.integer("panels")):
+                if self.plan.with_objective:
+                    with program.when(block == 0):  # first, since it brings the panel to the cache
+                        self._add_penalty(panel)
                 for first in program.range(block, end, GROUP_ROWS):
                     self._take_group(panel, first, least(first + GROUP_ROWS, end) - first)
-        if self.plan.with_objective:
-            for panel in program.range(0, program.integer("panels")):
-                self._add_penalty(panel)
         return program
 
     def _panel(self, name: str, panel: Value) -> Numbers:
