@@ -49,7 +49,7 @@ def record(
             if lane in weights:
                 points[lane] = run.point(lane)
             recorder.stop(k, lane, reason, run.cost + stopping.spent)
-        if not recorder.live.any():
+        if recorder.has_ended:
             break
         limit = stopping.allowance(checkpoint)
         if variance and (k % every == 0 or k == last) and isinstance(run, Pack):

@@ -115,6 +115,11 @@ class TraceRecorder:
         self._evaluated = np.zeros((len(evaluation.checkpoints), len(self.live)), bool)
         self._held_steps = -1
 
+    @property
+    def has_ended(self) -> bool:
+        """Whether every lane has stopped or diverged."""
+        return len(self._ends) == len(self.live)
+
     def series(self, name: str) -> np.ndarray:
         """The array that holds this series, which starts as NaN."""
         if name not in self._series:
@@ -123,9 +128,10 @@ class TraceRecorder:
 
     def note(self, checkpoint: int, cost: int) -> None:
         """Record the running lanes, which have spent `cost`, at the checkpoint of this number."""
-        self._count(checkpoint, self.live, cost)
-        if np.any(self.run.steps != self._held_steps):  # or the last measurements still hold
-            self._held_steps = self.run.steps
+        self._count(checkpoint, self.live if self._ends else None, cost)
+        steps = self.run.steps
+        if np.count_nonzero(steps != self._held_steps):  # or the last measurements still hold
+            self._held_steps = steps
             self._hold(checkpoint, self.live.copy())
 
     def stop(self, checkpoint: int, lane: int, reason: str, cost: int) -> None:
@@ -135,7 +141,8 @@ class TraceRecorder:
         self._hold(checkpoint, lanes)
         self._end(lane, _End(checkpoint, reason))
 
-    def _count(self, checkpoint: int, lanes: np.ndarray, cost: int) -> None:
+    def _count(self, checkpoint: int, lanes: np.ndarray | None, cost: int) -> None:
+        """None stands for all lanes, which is several times quicker than a mask."""
         counters: dict[str, float] = {"cost": cost, "steps": self.run.steps}
         if self.timed:
             counters["seconds"] = self.run.seconds
@@ -144,7 +151,10 @@ class TraceRecorder:
         elif isinstance(self.run, CompiledRun) and self.run.tries_steps:
             counters[FUNCTION_VALUES] = self.run.function_values
         for name, value in counters.items():
-            np.copyto(self.series(name)[checkpoint], value, where=lanes)
+            if lanes is None:
+                self.series(name)[checkpoint] = value
+            else:
+                np.copyto(self.series(name)[checkpoint], value, where=lanes)
 
     def _column(self, logged: str) -> str:
         """A number that a method logs never takes the place of one that is measured."""
