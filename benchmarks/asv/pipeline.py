@@ -1,19 +1,19 @@
 """The stages around the optimizers: loading, the reference solve, the store and the report."""
 
 import shutil
-import time
 
 import numpy as np
 from sklearn.datasets import dump_svmlight_file
 
 import stochopt_bench as sb
 from stochopt_bench import data
+from stochopt_bench.engine.clock import clock
 from stochopt_bench.problems import solve
 from stochopt_bench.tracking.workloads import classification, logistic
 
 # asv reads these as the defaults of every benchmark in the file.
 version = 1
-timer = time.process_time
+timer = clock().of_process
 number, repeat, min_run_count, warmup_time = 1, (1, 5, 0.5), 1, 0
 
 

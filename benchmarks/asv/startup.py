@@ -1,10 +1,10 @@
 """What a new process pays before it does any work."""
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
+import time
 
 # asv reads these as the defaults of every benchmark in the file.
 version = 1
@@ -19,6 +19,10 @@ sb.run(suite, out="results", jobs=1, progress=False)
 
 def timer():
     """The CPU time of child processes, which waiting for a core does not add to."""
+    if sys.platform == "win32":  # which does not count it
+        return time.perf_counter()
+    import resource
+
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 

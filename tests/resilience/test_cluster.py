@@ -1,10 +1,12 @@
 import os
 import socket
 
+import numpy as np
 import psutil
 import pytest
 
 import stochopt_bench as sb
+from stochopt_bench.runner.execution.process_pool import process_pool
 
 distributed = pytest.importorskip("distributed")
 
@@ -51,6 +53,19 @@ def test_data_and_plugins_reach_each_worker_once(travelling, client, same_number
     assert any(received)
     assert all(len(keys) == len(set(keys)) for keys in received)
     assert client.amm.running()
+
+
+def test_workers_keep_no_copy_of_the_data(client, tmp_path):
+    def copies():
+        folder = process_pool()._folder
+        return folder and list(folder.glob("*.npy"))
+
+    X = np.random.default_rng(0).normal(size=(3000, 50))  # large enough to be shared by a file
+    suite = {"problems": [{"dataset": (X, np.sign(X[:, 0]))}], "optimizers": ["lbfgs"]}
+    sb.run(suite | {"epochs": 2, "seeds": 1}, tmp_path, scheduler=client, progress=False)
+    found = list(client.run(copies).values())
+    assert [] in found
+    assert not any(found)
 
 
 def test_a_killed_worker_changes_no_number(travelling, client, same_numbers, wait_for, have_ended):

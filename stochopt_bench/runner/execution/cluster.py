@@ -15,6 +15,7 @@ import numpy as np
 from stochopt_bench.errors import InputError
 from stochopt_bench.runner.execution.cluster_worker import (
     Assignment,
+    delete_data,
     refuse_mismatch,
     run_assignment,
     versions,
@@ -55,6 +56,7 @@ class Cluster(Workers):
                 stack.callback(self._quietly, self.client.amm.start)
             stack.callback(self._quietly, self._withdraw)
             yield
+            self._quietly(lambda: self.client.run(delete_data, on_error="ignore"))
 
     def _connect(self, stack: ExitStack) -> distributed.Client:
         if isinstance(self._scheduler, distributed.Client):

@@ -77,8 +77,14 @@ def run_assignment(
             if state == "cancelled" or worker.status.name.startswith("clos"):
                 interrupt[0] = 1
     if interrupt[0]:
+        delete_data()
         raise CancelledError
     return running.result(), time.perf_counter() - started
+
+
+def delete_data() -> None:
+    """Remove the files through which this worker shared a suite's data with its processes."""
+    process_pool().delete_data_if_unused()
 
 
 def _run(task: SerializedTask, timeout: float | None, interrupt: np.ndarray) -> list[Outcome]:
