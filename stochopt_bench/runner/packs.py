@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from stochopt_bench.engine.linear.layout import most_lanes
+from stochopt_bench.engine.linear.layout import BLOCK, most_lanes
 from stochopt_bench.engine.linear.mixing import keeps_table
 from stochopt_bench.engine.linear.plan import can_mix, gains_from_lanes, pack_key
 from stochopt_bench.plugins.setups import Setup
@@ -58,10 +58,17 @@ def group(cells: Iterable[Cell], room: int) -> list[Task]:
         widest = min(most_lanes(setup.linear_problem), _power_of_two(len(alike)))
         while widest > 1 and Task(alike[:widest], widest, alone=False).bytes > room:
             widest //= 2
-        for start in range(0, len(alike), widest):
-            some = alike[start : start + widest]
-            tasks.append(Task(some, _power_of_two(len(some)), alone=False))
+        while alike:
+            lanes = _lanes_for(len(alike), widest)
+            tasks.append(Task(alike[:lanes], lanes, alone=False))
+            del alike[:lanes]
     return sorted(tasks, key=lambda task: task.cells[0].replicate)
+
+
+def _lanes_for(cells: int, widest: int) -> int:
+    """Empty lanes are free only within one register, so 12 cells take 8 lanes and then 4."""
+    lanes = min(widest, _power_of_two(cells))
+    return lanes // 2 if lanes > BLOCK and cells <= 0.75 * lanes else lanes
 
 
 def _power_of_two(at_least: int) -> int:

@@ -73,6 +73,27 @@ def test_the_scale_may_underflow_vanish_or_change_sign(name, storage):
     assert_matches_naive(setups, 1200, lanes=8, stepper="lazy")
 
 
+@pytest.mark.parametrize("name", ["sgd", "sag", "saga", "svrg"])
+def test_blocks_of_long_dense_rows_give_the_single_steps_through_every_rescaling(name):
+    problem = make_problem("dense", n=39, d=77, l2=16.0, intercept=True, start=0.1)
+    base = make_setup(problem, name)
+    setups = [base.at(step=share / 16) for share in (0.001, 0.01, 0.999, 1.0)]
+    assert_matches_naive(setups, 203, lanes=4, stepper="lazy")
+    together, apart = Pack(setups, SEED, 4, alone=False), Pack(setups[:1], SEED, 1, alone=False)
+    for pack in (together, apart):
+        pack.advance(steps=203)
+    np.testing.assert_array_equal(together.point(0), apart.point(0))
+
+
+@pytest.mark.parametrize("name", ["l-svrg", "svrg-cached"])
+def test_blocks_end_at_a_refresh_of_any_timing(name):
+    setup = make_setup(make_problem("dense", n=9, d=70), name)
+    in_blocks, alone = Pack([setup], SEED, 1, alone=False), Pack([setup], SEED)
+    for pack in (in_blocks, alone):
+        pack.advance(steps=150)
+    np.testing.assert_allclose(in_blocks.point(), alone.point(), rtol=1e-10, atol=1e-13)
+
+
 @pytest.mark.parametrize("lanes", [None, 4], ids=["alone", "packed"])
 @pytest.mark.parametrize("size", [1, 3])
 @pytest.mark.parametrize(("l2", "l1"), [(0, 1e-3), (0.05, 1e-3), (1e-9, 8e-3), (11, 1e-4)])

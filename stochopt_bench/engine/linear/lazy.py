@@ -11,7 +11,7 @@ from typing import Any, cast
 from stochopt_bench.engine.linear.batch import Batch
 from stochopt_bench.engine.linear.forms import Linear, as_linear, excess_over_one
 from stochopt_bench.engine.linear.plan import LinearPlan
-from stochopt_bench.engine.linear.rows import BLOCK, At, Readable, Row, Sum, Tile, Vector, again
+from stochopt_bench.engine.linear.rows import BLOCK, At, Readable, Row, Sum, Tile, Weights, again
 from stochopt_bench.engine.linear.stepper import Stepper
 from stochopt_bench.engine.stages import Step
 from stochopt_bench.lanes import Program, Value, fma, where
@@ -77,7 +77,7 @@ class LazyStepper(Stepper):
         if batch:
             unscale = 1.0 / self.scale.value
             for tile in batch.tiles():
-                self._add_rows(batch, tile, per_estimate, unscale)
+                self.add_rows(batch, tile, self._weights(batch, tile, per_estimate, unscale))
         step.keep_scalars()
 
     def rescale(self, step: Step, per_estimate: Any) -> None:
@@ -96,11 +96,12 @@ class LazyStepper(Stepper):
         size = abs(self.scale.value)
         return (size < 1 / _SAFE_SCALE) | (size > _SAFE_SCALE)
 
-    def followers(self, changes: list[Value]) -> dict[Vector, list[Value]]:
+    def followers(self, changes: list[Value]) -> Weights:
         """The rows' weights in any other vectors, given their weights in v."""
         return {}
 
-    def _add_rows(self, batch: Batch, tile: Tile, per_estimate: Any, unscale: Value) -> None:
+    def _weights(self, batch: Batch, tile: Tile, per_estimate: Any, unscale: Value) -> Weights:
+        """Each row's, in each vector that it changes. The mean's intercept gets them at once."""
         gradients = [batch.get("gradient", row) for row in tile]
         weights = {self.w: [g * (per_estimate * unscale) for g in gradients]}
         if self.mean and self.moves_mean:
@@ -111,7 +112,10 @@ class LazyStepper(Stepper):
             ]
             for at in self.rows.intercept():
                 self.mean[at] = sum(means, self.mean[at])
-        weights |= self.followers(weights[self.w])
+        return weights | self.followers(weights[self.w])
+
+    def add_rows(self, batch: Batch, tile: Tile, weights: Weights) -> None:
+        """Add the weighted rows to the vectors."""
         if not self.fused and batch.single and self.plan.outgrows_cache:
             for at, (x,) in self.rows.entries_fetching(tile[0], batch.row(batch.stop), self.read):
                 for vector, (weight,) in weights.items():
@@ -124,9 +128,7 @@ class LazyStepper(Stepper):
             for at, x, new in self.fused_pass(tile[0], batch.row(batch.stop)):
                 new.update({v: fma(weight, x, v[at]) for v, (weight,) in weights.items()})
 
-    def _add_after_reading(
-        self, row: Row, following: Row, weights: dict[Vector, list[Value]]
-    ) -> None:
+    def _add_after_reading(self, row: Row, following: Row, weights: Weights) -> None:
         """Uses (v + c·row)·next = v·next + c·(row·next), in which neither sum waits for c.
 
         A run that is alone is bound by the latency of one step, and this takes a quarter off it.

@@ -37,6 +37,7 @@ _LEAST_SPARSITY: dict[StepperName, float] = {
     "affine": 40,
 }
 _CLEARING_SPARSITY = 4
+_LONG_ROW = 64  # columns
 _CACHED_NUMBERS = 2**16  # about what one core's cache holds
 # Beyond both of these, a sweep over a pack's state falls out of the cache.
 _WIDE_SPARSITY, _WIDE_COLUMNS = 8, 2048
@@ -51,6 +52,7 @@ class LinearPlan(StepPlan):
     alone: bool
     has_sparse_batches: bool  # scratch vectors are quicker to clear at their nonzeros than whole
     outgrows_cache: bool  # so that a row's weights should be fetched a step ahead
+    has_long_rows: bool  # dense ones, on which loads and stores take most of a step
     corrects_sampling: bool  # the sampler weights each row, to stay unbiased
     has_sample_weights: bool
     loss: Loss = field(compare=False)
@@ -70,6 +72,7 @@ class LinearPlan(StepPlan):
             alone=alone,
             has_sparse_batches=sums_batches and sparsity(setup) > _CLEARING_SPARSITY,
             outgrows_cache=layout.width >= BLOCK and problem.d * layout.width > _CACHED_NUMBERS,
+            has_long_rows=not layout.sparse and problem.d > _LONG_ROW,
             corrects_sampling=bool(sampler and sampler.row_weights),
             has_sample_weights=problem.sample_weight is not None,
             loss=problem.loss,
@@ -80,6 +83,14 @@ class LinearPlan(StepPlan):
         """The plan for setups that share a `pack_key`, and may be of several methods."""
         first, *others = mixing.one_of_each_method(setups)
         return replace(cls.of(first, lanes, alone), other_methods=tuple(map(step_plan, others)))
+
+    @property
+    def reads_ahead(self) -> bool:
+        """Whether a step can take the next row's dot products as it moves along a dense row."""
+        estimator = self.estimator
+        if estimator.uses("previous_slope") or estimator.decay or not estimator.queries:
+            return False
+        return self.single and not self.layout.sparse
 
     @property
     def closed_form(self) -> forms.Proximal | forms.Affine | None:

@@ -56,6 +56,9 @@ class Vector:
         self.buffer.store(at.start * self.stride, value, at.width)
 
 
+Weights = dict[Vector, list[Value]]  # for each vector, a factor for each row of a tile
+
+
 class Sum:
     """A running sum over coordinates, in an order that does not depend on the number of lanes."""
 
@@ -175,7 +178,11 @@ class Rows:
 
     def all_tiles(self) -> Iterator[Tile]:
         """All rows, in order."""
-        return self.tiles(0, self.program.integer("rows"), Row)
+        return self.tiles(0, self.program.integer("rows"), self.row_in_order)
+
+    def row_in_order(self, number: Value) -> Row:
+        """A row of a pass over all of them. The processor foresees the next by itself."""
+        return Row(number)
 
     def dots(self, tile: Tile, vectors: Sequence[Readable]) -> list[list[Value]]:
         """[row][vector], without the intercept."""
@@ -196,11 +203,13 @@ class Rows:
         """Each row's dot product with the vector, intercept included."""
         return [self.plus_intercept(dot, vector) for (dot,) in self.dots(tile, [vector])]
 
-    def add(self, tile: Tile, weights: dict[Vector, list[Value]], intercept: bool = True) -> None:
-        """Add a weighted sum of the rows to each vector."""
+    def add(
+        self, tile: Tile, weights: Weights, intercept: bool = True, fetching: bool = False
+    ) -> None:
+        """Add a weighted sum of the rows to each vector. Unless `fetching`, it fetches no rows."""
         if not weights:
             return
-        for at, xs in self.entries(again(tile)):
+        for at, xs in self.entries(tile if fetching else again(tile)):
             for vector, each in weights.items():
                 vector[at] = combination(vector[at], each, xs)
         for at in self.intercept() if intercept else ():
@@ -229,21 +238,30 @@ class DenseRows(Rows):
         self.entry_width = self.sweep_width
         self.values = program.buffer("values", ("rows", "d"))
 
+    def row_in_order(self, number: Value) -> Row:
+        """The processor does not foresee the rows of tiles, which are read side by side."""
+        return Row(number, upcoming=number + 2 * self.tile_size)
+
     def entries(self, tile: Tile, chains: int = 1) -> Iterator[tuple[At, list[Value]]]:
         """A recorded loop over the stored values, which also fetches an upcoming row."""
         d, width = self.program.integer("d"), BLOCK if self.layout.blocked else 1
         starts = [row.number * d for row in tile]
         upcoming = [row.upcoming * d for row in tile if row.upcoming is not None]
         for at in self.coordinates(chains):
-            if self.layout.blocked or at.chain == 0:
-                for start in upcoming:
-                    self.values.prefetch(start + at.start)
+            if upcoming and self.layout.blocked:
+                self._prefetch(upcoming, at.start)
+            elif upcoming and at.chain == 0:
+                with self.program.when((at.start & (BLOCK - 1)) == 0, likely=False):
+                    self._prefetch(upcoming, at.start)
             if at.mask is None:
                 yield at, [self.values.load(start + at.start, width) for start in starts]
             else:
                 yield at, [self.values.load_where(start + at.start, at.mask) for start in starts]
-        for start in upcoming:
-            self.values.prefetch(start + d - 1)
+        self._prefetch(upcoming, d - 1)
+
+    def _prefetch(self, starts: list[Value], column: Value) -> None:
+        for start in starts:
+            self.values.prefetch(start + column)
 
 
 class SparseRows(Rows):

@@ -32,9 +32,8 @@ class Stepper:
         }
         self.read: list[Any] = [*self.parts_of_w(), *self.anchors.values()]
         # On dense rows, one pass both updates w and takes the next row's dot products.
-        self.fused = plan.single and not plan.layout.sparse and bool(estimator.queries)
-        self.fused &= not (estimator.uses("previous_slope") or estimator.decay)
-        self._carried = [program.variable(0.0, plan.layout.width) for _ in self.read]
+        self.fused = plan.reads_ahead
+        self.carried = [program.variable(0.0, plan.layout.width) for _ in self.read]
         self._carrying = program.variable(False)
 
     # What each stepper decides
@@ -89,14 +88,17 @@ class Stepper:
             return self.w[at]
         return self.combine([part[at] for part in self.parts_of_w()])
 
+    def dots(self, tile: Tile) -> list[list[Value]]:
+        """Each row's dot products with the vectors in `read`."""
+        if not self.fused:
+            return self.rows.dots(tile, self.read)
+        with self.program.when(~self._carrying.value, likely=False):
+            self.carry(self.rows.dots(tile, self.read)[0])
+        return [[each.value for each in self.carried]]
+
     def margins(self, tile: Tile) -> Margins:
         """Each row's dot product with w and with each anchor."""
-        if self.fused:
-            with self.program.when(~self._carrying.value, likely=False):
-                self.carry(self.rows.dots(tile, self.read)[0])
-            dots = [[each.value for each in self._carried]]
-        else:
-            dots = self.rows.dots(tile, self.read)
+        dots = self.dots(tile)
         margins = {"w": [self.rows.plus_intercept(self.combine(each), self.w) for each in dots]}
         first_anchor = len(self.read) - len(self.anchors)
         for k, (point, anchor) in enumerate(self.anchors.items(), first_anchor):
@@ -105,7 +107,7 @@ class Stepper:
 
     def carry(self, dots: list[Value]) -> None:
         """Keep the next row's dot products with the vectors in `read`."""
-        for variable, dot in zip(self._carried, dots, strict=True):
+        for variable, dot in zip(self.carried, dots, strict=True):
             variable.value = dot
         self._carrying.value = True
 

@@ -6,6 +6,7 @@ from stochopt_bench.engine.linear.batch import Batch
 from stochopt_bench.engine.linear.catch_up import CatchUpStepper
 from stochopt_bench.engine.linear.lazy import LazyStepper
 from stochopt_bench.engine.linear.lazy_average import LazyAverageStepper
+from stochopt_bench.engine.linear.lazy_blocks import LazyBlockStepper
 from stochopt_bench.engine.linear.lazy_norms import LazyNormsStepper
 from stochopt_bench.engine.linear.line import BatchLine
 from stochopt_bench.engine.linear.plan import LinearPlan, StepperName
@@ -30,6 +31,13 @@ _STEPPERS: dict[StepperName, type[Stepper]] = {
 }
 
 
+def _stepper_class(plan: LinearPlan) -> type[Stepper]:
+    is_plain = plan.stepper == "lazy" and plan.reads_ahead and not plan.update.reads_line
+    if is_plain and plan.has_long_rows and plan.layout.classes == 1 and not plan.alone:
+        return LazyBlockStepper
+    return _STEPPERS[plan.stepper]
+
+
 @lru_cache(maxsize=1024)
 def step_kernel(plan: LinearPlan) -> Kernel:
     """Takes steps until the next would pass `cost_limit`, `step_limit` or the stream's end."""
@@ -45,7 +53,7 @@ class _LinearLoop(StepLoop[Batch]):
     def __init__(self, program: Program, plan: LinearPlan) -> None:
         super().__init__(program, plan)
         self.plan = plan
-        self.stepper = _STEPPERS[plan.stepper](program, plan)
+        self.stepper = _stepper_class(plan)(program, plan)
         self.reader = TracedEstimator(self.stepper)
 
     def batch_at(self, position: Value) -> Batch:
