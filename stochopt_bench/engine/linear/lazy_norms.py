@@ -31,7 +31,7 @@ class LazyNormsStepper(LazyStepper):
         for at in self.rows.coordinates():
             total.add(at, self.w[at], self.w[at])
         self.norm2 = program.variable(total.total().fold())
-        self.dots: dict[tuple[str, ...], Value] = {}
+        self.products: dict[tuple[str, ...], Value] = {}
 
     def collect(self, batch: Batch, tile: Tile, margins: list[Value], terms: list[Terms]) -> None:
         """Also find the dot products of the estimate."""
@@ -41,17 +41,17 @@ class LazyNormsStepper(LazyStepper):
         # The stored norms count an intercept's column of ones.
         row_norm2 = self.rows.per_row("row_norms2")[row.number] - len(intercepts)
         self.row_weight = c
-        self.dots[_WE] = (c * (margin - sum(intercepts))).fold()
-        self.dots[_EE] = (c * c).fold() * row_norm2
+        self.products[_WE] = (c * (margin - sum(intercepts))).fold()
+        self.products[_EE] = (c * c).fold() * row_norm2
 
     def measure(self, step: Step, totals: Sequence[Reduction]) -> None:
         """From the dot products, and from the intercept itself."""
-        self.dots[_WW] = self.norm2.value
+        self.products[_WW] = self.norm2.value
         for total in (each for each in totals if each not in step.known):
             terms, (operand,) = self.form.totals[total], total.operands
             value: Any = self.program.number(-0.0)
             for term, factor in zip(terms, step.coefficients(list(terms.values())), strict=True):
-                value = fma(factor, self.dots[term], value)
+                value = fma(factor, self.products[term], value)
             if _is_square(operand):
                 value = np.maximum(value, 0.0)  # rounding must not make it negative
             for at in self.rows.intercept():
@@ -68,8 +68,10 @@ class LazyNormsStepper(LazyStepper):
         """Also the next |w|²."""
         super().rescale(step, per_estimate)
         (per_w,) = step.coefficients([self.form.w["w"]])
-        kept = per_w * (per_w * self.dots[_WW] + 2 * per_estimate * self.dots[_WE])
-        self.norm2.value = np.maximum(fma(per_estimate * per_estimate, self.dots[_EE], kept), 0.0)
+        kept = per_w * (per_w * self.products[_WW] + 2 * per_estimate * self.products[_WE])
+        self.norm2.value = np.maximum(
+            fma(per_estimate * per_estimate, self.products[_EE], kept), 0.0
+        )
 
 
 def _is_square(term: Any) -> bool:
