@@ -1,6 +1,7 @@
 """Cuts the long frames of an experiment into arrays: one record for the runs of each setting."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -100,7 +101,7 @@ def runs_by_method(experiment: Experiment) -> dict[MethodKey, list[Runs]]:
     stopped = planned["stop_reason"].isin(THRESHOLD_STOPS).to_numpy()
     has_result = planned["status"].isin(["ok", "diverged"]).to_numpy() & (np.diff(starts) > 0)
     members = defaultdict(list)
-    for place, key in enumerate(zip(*(planned[name].tolist() for name in SETTING), strict=True)):
+    for place, key in enumerate(_tuples(planned, SETTING)):
         if has_result[place]:
             members[key].append(place)
 
@@ -130,6 +131,11 @@ def runs_by_method(experiment: Experiment) -> dict[MethodKey, list[Runs]]:
     return dict(found)
 
 
+def _tuples(frame: pd.DataFrame, columns: list[str]) -> Iterator[tuple[Any, ...]]:
+    """Some columns, row by row. Every way that pandas offers is several times slower."""
+    return zip(*(frame[name].tolist() for name in columns), strict=True)
+
+
 def _places_in_plan(traces: pd.DataFrame, planned: pd.DataFrame) -> np.ndarray:
     """For each row of the traces, the row of `planned` that it belongs to."""
     keys = [*SETTING, "seed"]
@@ -139,13 +145,16 @@ def _places_in_plan(traces: pd.DataFrame, planned: pd.DataFrame) -> np.ndarray:
         column = traces[name].array
         same &= np.asarray(column[1:] == column[:-1], bool)
     starts = np.flatnonzero(np.append(True, ~same)[: len(traces)])
-    stretches = pd.MultiIndex.from_frame(traces[keys].take(starts))
-    places = pd.MultiIndex.from_frame(planned[keys]).get_indexer(stretches)
+    place_of = {key: place for place, key in enumerate(_tuples(planned, keys))}
+    places = np.array(
+        [place_of.get(key, -1) for key in _tuples(traces[keys].take(starts), keys)], int
+    )
     return np.repeat(places, np.diff(starts, append=len(traces)))
 
 
 def _hyperparameters(experiment: Experiment, rows: np.ndarray) -> list[Hyperparameters]:
-    names = experiment.methods.set_index(METHOD)["hyperparameters"].to_dict()
+    methods = experiment.methods
+    names = dict(zip(_tuples(methods, METHOD), methods["hyperparameters"], strict=True))
     return [
         {
             name: row[name]

@@ -146,6 +146,8 @@ class Study:
         """The number of `runs` that ended in each distinct error."""
         failed = self.experiment.runs[self.experiment.runs["status"] == "failed"]
         keys = [*METHOD, "error"]
+        if failed.empty:  # grouping nothing is not quick
+            return pd.DataFrame(columns=[*keys, "runs"])
         groups = failed[keys].astype(object).fillna("").astype(str).groupby(keys, sort=False)
         return groups.size().rename("runs").reset_index()
 

@@ -30,7 +30,8 @@ def package_hash(*patterns: str) -> str:
     paths = sorted(
         (path for pattern in patterns for path in _PACKAGE.glob(pattern)), key=Path.as_posix
     )
-    return key_of(*(path.read_text("utf-8") for path in paths))
+    sources = (path.read_bytes().replace(b"\r\n", b"\n") for path in paths)
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()[:32]
 
 
 # Read on import, so that it describes the code in memory even if the files change later.

@@ -45,7 +45,7 @@ def experiment(
         name=manifest.name,
         traces=traces,
         runs=runs,
-        methods=_methods(manifest.methods, runs),
+        methods=_methods(manifest.methods, stored),
         problems=_problems(manifest.problems),
         suite=manifest.suite,
         provenance=manifest.provenance,
@@ -112,15 +112,17 @@ def _problems(problems: Sequence[ProblemRecord]) -> pd.DataFrame:
     return frame.assign(notes=frame["notes"].map(tuple))
 
 
-def _methods(methods: Sequence[MethodRecord], runs: pd.DataFrame) -> pd.DataFrame:
-    tuning = runs[runs["phase"] == "tune"].groupby(["problem", "optimizer"])
-    spent = tuning.agg(tuning_settings=("setting", "nunique"), tuning_cost=("cost", "sum"))
+def _methods(methods: Sequence[MethodRecord], stored: Mapping[str, Outcome]) -> pd.DataFrame:
     frame = pd.DataFrame(map(vars, methods)).drop(columns=["settings", "runs"])
+    for name in ("setting", "tuning_rank"):
+        frame[name] = frame[name].astype("Int64")
     frame["hyperparameters"] = [
         tuple(dict.fromkeys(name for setting in method.settings for name in setting))
         for method in methods
     ]
-    frame = frame.join(spent, on=["problem", "optimizer"]).fillna(dict.fromkeys(spent.columns, 0))
-    return frame.astype(
-        {"setting": "Int64", "tuning_rank": "Int64"} | dict.fromkeys(spent.columns, int)
-    )
+    tuning = [[run for run in method.runs if run.phase == "tune"] for method in methods]
+    frame["tuning_settings"] = [len({run.setting for run in runs}) for runs in tuning]
+    frame["tuning_cost"] = [
+        sum(stored.get(run.key, _MISSING).cost for run in runs) for runs in tuning
+    ]
+    return frame
