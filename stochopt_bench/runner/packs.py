@@ -16,6 +16,7 @@ from stochopt_bench.runner.execution.tasks import Task
 # A run that is alone vectorises along dense rows. On longer ones, two such runs cost less
 # than a pack of four.
 _LONG_DENSE_ROW = 100
+_CACHED_WEIGHTS = 2**13  # of each of four lanes; beyond that, a step's time grows with the lanes
 
 
 def can_pack(setup: Setup) -> bool:
@@ -35,9 +36,11 @@ def cheap_to_pack(setups: list[Setup]) -> list[Setup]:
     return alike[: most_lanes(first.linear_problem)]
 
 
-def shares_with_other_methods(setup: Setup) -> bool:
-    """Whether other methods can use the lanes that it leaves free."""
-    return can_pack(setup) and can_mix(setup)
+def has_spare_lanes(setup: Setup) -> bool:
+    """Whether more lanes in its pack are nearly free, and of no use to other methods."""
+    if not can_pack(setup) or can_mix(setup):
+        return False
+    return setup.problem.start.size <= _CACHED_WEIGHTS
 
 
 def group(cells: Iterable[Cell], room: int) -> list[Task]:

@@ -140,11 +140,11 @@ class MethodTuner:
         ]
 
     def _may_fill_its_pack(self, setup: Setup) -> bool:
-        """Lanes that other methods could use go only to the leader's neighbours.
+        """Lanes that are not spare go only to the leader's neighbours.
 
         Those are wanted even if no verdict here needs them: a merge may bring a better method.
         """
-        return self.leads or not packs.shares_with_other_methods(setup)
+        return self.leads or packs.has_spare_lanes(setup)
 
     def _number(self, setup: Setup) -> int:
         self.settings.append(setup)

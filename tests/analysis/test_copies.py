@@ -35,7 +35,7 @@ def copy_of(name, shift):
 def run(folder, optimizers, problems, **keys):
     suite = {"epochs": 15, "checkpoints": 3, "problems": problems, "optimizers": optimizers}
     with pytest.MonkeyPatch.context() as patch:  # so that every method has its neighbours
-        patch.setattr(packs, "shares_with_other_methods", lambda setup: False)
+        patch.setattr(packs, "has_spare_lanes", lambda setup: True)
         return sb.run(suite | keys, folder, jobs=1, progress=False).experiment
 
 

@@ -93,6 +93,14 @@ class LinearPlan(StepPlan):
         return self.single and not self.layout.sparse
 
     @property
+    def keeps_anchor_slopes(self) -> bool:
+        """Whether a full pass leaves the anchor's slopes in a table, to save finding them again.
+
+        The cost is charged all the same. A run that is timed does the work that its method names.
+        """
+        return not self.alone and self.estimator.uses("anchor_slope")
+
+    @property
     def closed_form(self) -> forms.Proximal | forms.Affine | None:
         """What the stepper catches idle coordinates up with, if they move at all."""
         if self.stepper == "proximal":

@@ -28,7 +28,7 @@ class Stepper:
         self.anchors = {
             point: self.vector(point)
             for point in estimator.points.values()
-            if point.startswith("anchor")
+            if point.startswith("anchor") and not (point == "anchor" and plan.keeps_anchor_slopes)
         }
         self.read: list[Any] = [*self.parts_of_w(), *self.anchors.values()]
         # On dense rows, one pass both updates w and takes the next row's dot products.

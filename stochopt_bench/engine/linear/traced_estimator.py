@@ -41,12 +41,17 @@ class TracedEstimator:
         width = self.plan.layout.width
         self.table(name).store(row.number * width, value, width)
 
+    def _anchor_slopes(self) -> Buffer:
+        shape = ("rows", self.plan.layout.classes, self.plan.layout.lanes)
+        return self.program.buffer("anchor slopes", shape, role="scratch")
+
     def _seen_flags(self) -> Buffer:
         return self.program.buffer("seen flags", ("rows",), np.uint8, "scratch")
 
     def full_pass(self, point: Vector, anchor: str = "") -> None:
         """Set the mean, and the table if there is one; or else a further anchor's own mean."""
         rows, share = self.rows, 1.0 / self.program.integer("n")
+        width = self.plan.layout.width
         mean = self.stepper.vector(f"mean {anchor}_mean") if anchor else self.stepper.mean
         assert mean is not None
         batch_loss = self.batch_loss if self.plan.refresh == "instead" and not anchor else None
@@ -62,6 +67,8 @@ class TracedEstimator:
                     self._store("stored", row, slope)
                     if self._counts_seen:
                         self._see(row)
+                if self.plan.keeps_anchor_slopes and not anchor:
+                    self._anchor_slopes().store(row.number * width, slope, width)
                 if batch_loss:
                     batch_loss.value += share * self.loss.value(row, margin)
             rows.add(tile, {mean: [slope * share for slope in slopes]})
@@ -112,7 +119,11 @@ class TracedEstimator:
             if self.plan.refresh != "instead":  # the first step has only w to look back to
                 is_first = self.stepper.t.value == 0
                 at["previous"] = list(map(partial(where, is_first), at["w"], at["previous"]))
-        return at["w"], {point: self.loss.slopes(tile, at[point]) for point in points}
+        by_point = {point: self.loss.slopes(tile, at[point]) for point in points if point in at}
+        if self.plan.keeps_anchor_slopes:
+            kept, width = self._anchor_slopes(), self.plan.layout.width
+            by_point["anchor"] = [kept.load(row.number * width, width) for row in tile]
+        return at["w"], by_point
 
     def _terms(self, sampled: "_TracedRow") -> Terms:
         terms, *others = (
@@ -132,9 +143,12 @@ class TracedEstimator:
         batch.announce(row)
         assert row.upcoming is not None
         plan, width = self.plan, self.plan.layout.width
-        for name in self.estimator.tables:
+        tables = [self.table(name) for name in self.estimator.tables]
+        if plan.keeps_anchor_slopes:
+            tables.append(self._anchor_slopes())
+        for table in tables:
             for line in range(0, width, BLOCK):
-                self.table(name).prefetch(row.upcoming * width + line)
+                table.prefetch(row.upcoming * width + line)
         if self._counts_seen:
             self._seen_flags().prefetch(row.upcoming)
         tracks_norms = plan.stepper.startswith("lazy-") or (plan.single and plan.update.reads_line)
