@@ -11,7 +11,10 @@ LIBSVM_SITE = "https://www.csie.ntu.edu.tw/~cjlin/libsvmtools/datasets/"
 def cache_folder() -> Path:
     """Where downloads, parsed files and compiled code are kept."""
     chosen = os.environ.get("STOCHOPT_BENCH_CACHE")
-    return Path(chosen or platformdirs.user_cache_dir("stochopt-bench")).expanduser()
+    try:
+        return Path(chosen or platformdirs.user_cache_dir("stochopt-bench")).expanduser()
+    except RuntimeError:  # a user without a home, as in some containers, has no cache
+        return Path(os.devnull)
 
 
 def kernel_folder() -> Path:

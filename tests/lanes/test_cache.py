@@ -2,7 +2,12 @@ import os
 import subprocess
 import sys
 
+import numpy as np
+import platformdirs
 import pytest
+
+from stochopt_bench.lanes import Program
+from stochopt_bench.lanes.kernel import Call, Kernel
 
 SCRIPT = """
 import sys
@@ -65,6 +70,21 @@ def test_processes_that_compile_at_once_do_not_swap_entries(start):
 def test_a_kernel_runs_where_there_is_no_folder_to_cache_it_in(start, tmp_path):
     (tmp_path / "cache").write_text("a file in the folder's place")
     assert values_and_hits(start(0)) == [(9, 0)]
+
+
+def test_a_kernel_runs_for_a_user_without_a_home(monkeypatch):
+    def no_home(_):
+        raise RuntimeError("could not determine the home directory")
+
+    monkeypatch.setattr(platformdirs, "user_cache_dir", no_home)
+    for name in ("STOCHOPT_BENCH_CACHE", "NUMBA_CACHE_DIR"):
+        monkeypatch.delenv(name)
+    program, x = Program(1), np.zeros(1)
+    program.buffer("x", (1,)).store(0, 1234.5)
+    call = Call(Kernel(program))
+    call["x"] = x
+    call()
+    assert x[0] == 1234.5
 
 
 def test_damaged_entries_are_compiled_again(start, tmp_path):

@@ -140,3 +140,13 @@ def test_quick_commands_import_nothing_heavy(words):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "click" in imported
     assert "numpy" not in imported
+
+
+def test_a_run_without_a_report_imports_nothing_slow_that_it_does_not_need(tmp_path):
+    (tmp_path / "rows.svm").write_text("1 1:1 2:3\n-1 1:2\n1 2:1\n-1 1:3 2:1\n")
+    words = ["run", "--data", "rows.svm", "--optimizer", "saga", "--epochs", "1", "--no-report"]
+    command = [sys.executable, "-X", "importtime", "-m", "stochopt_bench", *words]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "llvmlite" in imported
+    assert not imported & {"numba", "matplotlib", "sklearn", "scipy.stats", "numpy.f2py.f2py2e"}
