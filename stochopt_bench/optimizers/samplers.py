@@ -108,6 +108,23 @@ def _importance_weights(setup: Setup) -> np.ndarray:
     return np.divide(1, importance, out=np.zeros_like(importance), where=importance > 0)
 
 
+def alias_table(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For sizes whose mean is 1: the share of each slot that its row keeps, and who has the rest.
+
+    This is Walker's table. The large rows fill the small ones' slots in turn. Each gives a little
+    more than it can spare, which the next one makes up, so running sums decide it without a loop.
+    """
+    is_large = sizes >= min(1.0, sizes.max())  # rounding may leave every size below 1
+    small, large = np.flatnonzero(~is_large), np.flatnonzero(is_large)
+    lacking = np.r_[0.0, np.cumsum(1 - sizes[small])]
+    spare = np.cumsum(np.maximum(sizes[large[:-1]] - 1, 0))  # the last one gives all that is left
+    own_shares, aliases = np.minimum(sizes, 1.0), np.arange(len(sizes), dtype=np.int32)
+    aliases[small] = large[np.searchsorted(spare, lacking[:-1], side="right")]
+    given = lacking[np.searchsorted(lacking[:-1], spare)]
+    own_shares[large[:-1]], aliases[large[:-1]] = 1 - (given - spare), large[1:]
+    return own_shares, aliases
+
+
 @sampler(
     independent=True,
     repeats=True,
@@ -116,8 +133,8 @@ def _importance_weights(setup: Setup) -> np.ndarray:
 )
 def importance(problem: Problem, batch_size: int, rng: Rng, count: int) -> RowNumbers:
     """Independent draws in proportion to each row's smoothness."""
-    from scipy.stats.sampling import DiscreteGuideTable
-
-    table = DiscreteGuideTable(_importance(problem), random_state=rng)
+    own_shares, aliases = alias_table(_importance(problem))
     while True:
-        yield table.rvs((count, batch_size))
+        places = problem.n * rng.random((count, batch_size))
+        rows = places.astype(np.int32)
+        yield np.where(places - rows < own_shares.take(rows), rows, aliases.take(rows))

@@ -4,9 +4,12 @@ from math import comb
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 
 import stochopt_bench as sb
+from stochopt_bench.optimizers.samplers import alias_table
 from tests.engine.naive import batches, make_problem, make_setup
 
 
@@ -113,3 +116,14 @@ def test_bad_rows_never_reach_a_kernel(rows, times, message):
 
     with pytest.raises(sb.InputError, match=message):
         sb.start(make_problem("dense"), "saga", sampler=faulty, batch_size=2).advance(5)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 4).map(float) | st.floats(1e-9, 1e3), min_size=1).filter(any))
+def test_an_alias_table_gives_each_row_its_share(sizes):
+    sizes = np.array(sizes) / np.mean(sizes)
+    own_shares, aliases = alias_table(sizes)
+    shares = own_shares + np.bincount(aliases, 1 - own_shares, len(sizes))
+    np.testing.assert_allclose(shares, sizes, atol=1e-13)
+    assert own_shares.min() > -1e-13 and own_shares.max() < 1 + 1e-13
+    assert not shares[sizes == 0].any()
