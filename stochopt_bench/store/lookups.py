@@ -31,14 +31,17 @@ def check_report_belongs(folder: Path, experiment: "Experiment") -> None:
 
 def stored_weights(experiment: "Experiment", problem: str, optimizer: str, seed: int) -> np.ndarray:
     """The last iterate of a final run."""
-    runs = experiment.runs[experiment.runs["phase"] == "final"]
+    runs = experiment.runs
+    places = np.flatnonzero(runs["phase"] == "final")
     for column, wanted in (("problem", problem), ("optimizer", optimizer)):
-        if wanted not in set(runs[column]):
-            raise unknown(column, wanted, set(runs[column]))
-        runs = runs[runs[column] == wanted]
-    if seed not in set(runs["seed"]):
-        raise InputError(f"{optimizer} on {problem} has the seeds 0 to {runs['seed'].max()}.")
-    run = runs[runs["seed"] == seed].iloc[0]
+        names = runs[column].array[places]
+        places = places[names == wanted]
+        if not len(places):
+            raise unknown(column, wanted, set(names))
+    seeds = runs["seed"].to_numpy()[places]
+    if seed not in seeds:
+        raise InputError(f"{optimizer} on {problem} has the seeds 0 to {seeds.max()}.")
+    run = runs.iloc[places[seeds == seed][0]]
     if run["status"] != "ok":
         raise InputError(f"That run of {optimizer} has no weights: its status is {run['status']}.")
     for folder in experiment.folders:

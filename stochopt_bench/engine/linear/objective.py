@@ -27,6 +27,7 @@ _SPARSE_WIDTH = 16  # numbers for each weight, which repay reading an entry of a
 _MOST_REGISTERS = 32  # that a row's margins fill, since the loss's code grows with them
 _MOST_POINTS = 64  # by then, reading the rows is a small part of a pass
 _MOST_CHECKPOINTS = 16  # that wait, since a run goes on until it is seen to have diverged
+_TRANSPOSED_WEIGHTS = 2**10
 _MOST_SORTED = 2**23  # nonzeros, whose copy takes about 100 MB
 
 
@@ -205,8 +206,14 @@ class _Points:
     count: int
 
     def _stacked(self, panels: np.ndarray) -> np.ndarray:
-        used = panels[: -(-self.count // panels.shape[-1])]
-        return np.moveaxis(used, -1, 1).copy().reshape(-1, *self.problem.shape)[: self.count]
+        stacked, lanes = np.empty((self.count, panels[0, ..., 0].size)), panels.shape[-1]
+        for slot in range(0, self.count, lanes):
+            by_lane = panels[slot // lanes].reshape(-1, lanes).T[: self.count - slot]
+            # Piece by piece, or each lane would read a wide panel from memory again.
+            for start in range(0, stacked.shape[1], _TRANSPOSED_WEIGHTS):
+                piece = slice(start, start + _TRANSPOSED_WEIGHTS)
+                stacked[slot : slot + lanes, piece] = by_lane[:, piece]
+        return stacked.reshape(self.count, *self.problem.shape)
 
     @cached_property
     def points(self) -> np.ndarray:
