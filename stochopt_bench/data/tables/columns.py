@@ -66,6 +66,8 @@ class Column:
             return self.plain_numbers
         if self.like("(?i)^(true|false)$").all():
             return self.like("(?i)^true$").astype(float)
+        if not self.has_digits:
+            return np.full(len(self.cells), np.nan)
         words = self.text.dictionary
         readable = pc.match_substring_regex(words, _NUMBER[self.decimal])
         bare = pc.replace_substring_regex(words, "[, '_]" if self.decimal == "." else "[. '_]", "")
@@ -76,6 +78,11 @@ class Column:
         """Which rows match a regular expression."""
         matches = pc.match_substring_regex(self.text.dictionary, pattern)
         return np.asarray(matches)[self.text.indices.to_numpy()]
+
+    @cached_property
+    def has_digits(self) -> bool:
+        """Without any, the patterns of numbers need not be compiled, which takes milliseconds."""
+        return bool(self.like(r"\d").any())
 
     def missing(self) -> np.ndarray:
         """Which rows lack a value. In declared categories, NA may well be North America."""
@@ -90,26 +97,33 @@ class Column:
         if self.categorical:
             return None
         unread = np.isnan(self.values)
-        if unread.all() and not required and not self.like(_ANY_NUMBER).any():
+        if unread.all() and not required and not self._has_any_number():
             return None
         self.refuse_words(unread, f"which is not a number with the decimal mark {self.decimal!r}")
         self.refuse(np.isinf(self.values), "is {}", "Put in a finite number")
         return self.values
+
+    def _has_any_number(self) -> bool:
+        return self.has_digits and bool(self.like(_ANY_NUMBER).any())
 
     def categories(self) -> list[str]:
         """The distinct words in order, unless they look like anything but categories."""
         words, rows = self.text.dictionary.to_pylist(), len(self.cells)
         if self.categorical:
             return sorted(words)
-        measures = self.like(_MEASURE) & ~self.like(_ORDINAL)
-        if 2 * len(self.text.indices.filter(measures).unique()) > len(words):
-            self.refuse_words(measures, "like an amount or a date", "Write it as plain numbers")
+        if self.has_digits:
+            self._refuse_measures()
         if len(words) > max(rows / 2, 20) or (len(words) == rows > 4 and self.is_feature):
             what = f"one of {len(words):,} values in {rows:,} rows, like an id or free text"
             self.refuse_words(np.ones(rows, bool), what, "Group them")
         if self.is_feature:  # labels have a check of their own
             self._refuse_mixed_case(words)
         return sorted(words)
+
+    def _refuse_measures(self) -> None:
+        measures = self.like(_MEASURE) & ~self.like(_ORDINAL)
+        if 2 * len(self.text.indices.filter(measures).unique()) > len(self.text.dictionary):
+            self.refuse_words(measures, "like an amount or a date", "Write it as plain numbers")
 
     def _refuse_mixed_case(self, words: list[str]) -> None:
         spellings: dict[str, str] = {}
@@ -146,7 +160,7 @@ def is_number(word: str) -> bool:
 def decimal_mark(columns: list[Column], point_is_usual: bool) -> str:
     """The mark of the first number that can be read only one way. 1,234 alone settles nothing."""
     written = [each for each in columns if each.cells.type == pa.string() and not each.categorical]
-    unusual = [column for column in written if column.plain_numbers is None]
+    unusual = [column for column in written if column.plain_numbers is None and column.has_digits]
     if point_is_usual and not any(column.like(r"^[^\pL]*\d,\d").any() for column in unusual):
         return "."
     for column in written:
