@@ -54,6 +54,14 @@ def arrays(table: pd.DataFrame) -> dict[str, np.ndarray]:
     return {"X": table.drop(columns="label").to_numpy(), "y": table["label"].to_numpy()}
 
 
+def write_npz(table: pd.DataFrame, path: Path) -> None:
+    np.savez(path, **arrays(table))
+
+
+def write_mat(table: pd.DataFrame, path: Path) -> None:
+    io.savemat(path, arrays(table))
+
+
 class Format(NamedTuple):
     """How to write a file, the library's way to read it, and the rows of a large one."""
 
@@ -70,10 +78,8 @@ FORMATS = {
     "table.arff": Format(write_arff, arff.loadarff, 20_000),
     "table.xlsx": Format(partial(pd.DataFrame.to_excel, index=False), READ_EXCEL, 5000),
     "table.parquet": Format(pd.DataFrame.to_parquet, pd.read_parquet, 500_000),
-    "arrays.npz": Format(
-        lambda t, p: np.savez(p, **arrays(t)), lambda p: dict(np.load(p)), 500_000
-    ),
-    "arrays.mat": Format(lambda t, p: io.savemat(p, arrays(t)), io.loadmat, 500_000),
+    "arrays.npz": Format(write_npz, lambda path: dict(np.load(path)), 500_000),
+    "arrays.mat": Format(write_mat, io.loadmat, 500_000),
 }
 
 
