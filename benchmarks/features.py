@@ -29,7 +29,9 @@ INPUTS: dict[str, Callable[[], shapes.Pair]] = {
 }
 PLAIN = {"epochs": 10, "seeds": 4, "tuning_seeds": 1, "trials": 8}
 CLASSES, HIDDEN, BATCH = 5, 16, 64
-SAGA_OPERATIONS = 4  # multiply-adds for each entry of a row: two products and two updates
+# For each entry of a row, SAGA does four multiply-adds, and each waits on memory or the loss for
+# about as long as four operations take in a sweep over the weights.
+SAGA_OPERATIONS = 16
 
 
 @sb.metric(better="lower")

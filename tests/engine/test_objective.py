@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -66,3 +67,11 @@ def test_a_point_gets_its_own_value_in_any_slot_and_company(
     assert not np.isfinite(np.r_[other_values[1::3], other_values[2::6]]).any()
     alone = objective.LinearEvaluator(problem, 1, metrics, identity)
     assert measured(alone, points[-1:])[0] == values[-1]
+
+
+def test_problems_on_one_dataset_share_their_sorted_rows():
+    problem = problem_of("csr", 1)
+    flipped = replace(problem, y=-problem.y)
+    first, second = (objective._rows_in_order(each, "train") for each in (problem, flipped))
+    assert first.X is second.X
+    np.testing.assert_array_equal(first.y, -second.y)

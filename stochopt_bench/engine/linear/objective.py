@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
-from stochopt_bench.data.dataset import Matrix
+from stochopt_bench.data.dataset import Dataset, Matrix
 from stochopt_bench.engine.evaluation import Evaluation
 from stochopt_bench.engine.linear.pack import Pack
 from stochopt_bench.engine.linear.panels import PanelLayout, register_lanes
@@ -22,12 +22,12 @@ from stochopt_bench.problems import Problem
 
 QUEUE_BYTES = 2**27  # of the points that wait for a pass
 _CACHE_BYTES = 2**19  # about what one core has to itself
-_SHARED_CACHE_BYTES = 2**23
+_SHARED_CACHE_BYTES = 2**23  # about what all cores have, on a laptop
 _SPARSE_WIDTH = 16  # numbers for each weight, which repay reading an entry of a sparse row
 _MOST_REGISTERS = 32  # that a row's margins fill, since the loss's code grows with them
 _MOST_POINTS = 64  # by then, reading the rows is a small part of a pass
 _MOST_CHECKPOINTS = 16  # that wait, since a run goes on until it is seen to have diverged
-_TRANSPOSED_WEIGHTS = 2**10
+_TRANSPOSED_WEIGHTS = 2**10  # at a time, whose lanes all stay in the cache
 _MOST_SORTED = 2**23  # nonzeros, whose copy takes about 100 MB
 
 
@@ -81,7 +81,8 @@ class _Rows(NamedTuple):
     sample_weight: np.ndarray | None
 
 
-_in_order: WeakKeyDictionary[Problem, dict[Split, _Rows]] = WeakKeyDictionary()
+# Each order, with the rows in it. Problems that differ only in their objective share a dataset.
+_sorted: WeakKeyDictionary[Dataset, dict[Split, tuple[np.ndarray, Matrix]]] = WeakKeyDictionary()
 
 
 def _rows_in_order(problem: Problem, split: Split) -> _Rows:
@@ -90,11 +91,12 @@ def _rows_in_order(problem: Problem, split: Split) -> _Rows:
     weights = problem.sample_weight if split == "train" else None
     if isinstance(X, np.ndarray) or X.nnz > _MOST_SORTED:
         return _Rows(X, y, weights)
-    known = _in_order.setdefault(problem, {})
+    known = _sorted.setdefault(problem.dataset, {})
     if split not in known:
         order = np.argsort(np.diff(X.indptr), kind="stable")
-        known[split] = _Rows(X[order], y[order], None if weights is None else weights[order])
-    return known[split]
+        known.setdefault(split, (order, X[order]))  # of two threads, the first one's is kept
+    order, X = known[split]
+    return _Rows(X, y[order], None if weights is None else weights[order])
 
 
 def _block_rows(X: Matrix, panel: np.ndarray) -> int:
