@@ -219,7 +219,7 @@ import sys, numpy as np
 from stochopt_bench.data.dataset import Dataset
 from stochopt_bench.problems import Problem, solve
 assert solve(Problem.build(Dataset("", np.eye(2), np.arange(2.0), ""))).gap < 1e-15
-assert not {"scipy.optimize", "sklearn", "numba"} & set(sys.modules)
+assert not {"scipy.linalg", "sklearn", "numba"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from stochopt_bench.data.dataset import Matrix
-from stochopt_bench.problems.linear import threads
 
 CHUNK = 2**18  # numbers in a temporary piece of the data
-PIECE = 2**24  # multiplications that repay a thread's time
-MOST_PIECES = 16
-CACHED = 2**16  # numbers that stay in the cache between two products
 DENSE_ADVANTAGE = 150  # multiplications that BLAS does in the time of one in a sparse product
+
+# From a change in the margins of some rows, and which rows they are, to that in their slopes.
+SlopeChange: TypeAlias = Callable[[np.ndarray, slice], np.ndarray]
 
 
 class Design:
@@ -38,43 +37,9 @@ class Design:
             return np.concatenate([product, u.sum(axis=0, keepdims=True)])
         return product
 
-    def gram_product(
-        self, v: np.ndarray, slope_change: Callable[[np.ndarray, slice], np.ndarray]
-    ) -> np.ndarray:
-        """A' D A v, where `slope_change` applies D to the margins of the rows that it is told."""
-        work = self.X.size * v[0].size * (1 if self.dense else 8)
-        if work < 2 * PIECE:
-            return self.transpose_dot(slope_change(self.dot(v), slice(None)))
-        if not self.dense:
-            u = slope_change(
-                self._in_pieces("rows", v[: self.d], work) + v[self.d :].sum(0), slice(None)
-            )
-            product = self._in_pieces("columns", u, work)
-            return np.concatenate([product, u.sum(0, keepdims=True)]) if self.intercept else product
-
-        def of_piece(starts: np.ndarray) -> np.ndarray:
-            total = np.zeros_like(v)
-            for rows in (slice(start, start + step) for start in starts):
-                part = self.take(rows)
-                total += part.transpose_dot(slope_change(part.dot(v), rows))
-            return total
-
-        step = max(CACHED // self.d, 32)
-        pieces = np.array_split(np.arange(0, self.n, step), min(work // PIECE, MOST_PIECES))
-        return sum(threads.each(of_piece, pieces), np.zeros_like(v))
-
-    def _in_pieces(self, along: str, v: np.ndarray, work: int) -> np.ndarray:
-        """X v or X' v for sparse X, with each piece giving some entries of the result."""
-        if along not in self._pieces:
-            matrix = sparse.csr_array(self.X if along == "rows" else self.X.T)
-            shares = np.linspace(0, matrix.nnz, min(work // PIECE, MOST_PIECES) + 1)[1:-1]
-            edges = [0, *np.searchsorted(matrix.indptr, shares), matrix.shape[0]]
-            self._pieces[along] = [matrix[start:stop] for start, stop in pairwise(edges)]
-        return np.concatenate(threads.each(lambda piece: piece @ v, self._pieces[along]))
-
-    @cached_property
-    def _pieces(self) -> dict[str, list[sparse.csr_array]]:
-        return {}
+    def gram_product(self, v: np.ndarray, slope_change: SlopeChange) -> np.ndarray:
+        """A' D A v, where `slope_change` applies D."""
+        return self.transpose_dot(slope_change(self.dot(v), slice(None)))
 
     def _dot(self, w: np.ndarray) -> np.ndarray:
         return self.X @ w
@@ -89,6 +54,11 @@ class Design:
     def take(self, rows: np.ndarray | slice) -> "Design":
         """Some of the rows."""
         return Design(self.X[rows], self.intercept)
+
+    @cached_property
+    def in_float32(self) -> "Design":
+        """A copy for rough products, which take half the time with vectors in float32."""
+        return type(self)(self.X.astype(np.float32), self.intercept)
 
     def columns(self, chosen: np.ndarray) -> "Design":
         """The columns that a mask selects."""
@@ -203,4 +173,12 @@ def scale_rows(matrix: Matrix, factors: np.ndarray) -> Matrix:
     if isinstance(matrix, np.ndarray):
         return matrix * factors[:, None]
     data = matrix.data * factors.repeat(np.diff(matrix.indptr))
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def scale_columns(matrix: Matrix, factors: np.ndarray) -> Matrix:
+    """A new matrix, in the same storage."""
+    if isinstance(matrix, np.ndarray):
+        return matrix * factors
+    data = matrix.data * factors[matrix.indices]
     return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)

@@ -4,10 +4,10 @@ BLAS's own threads would not do: they add up in an order that depends on their c
 is cut into pieces by its size alone, and the results come back in order.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 Piece = TypeVar("Piece")
@@ -26,9 +26,14 @@ def at_most(jobs: int | None) -> Iterator[None]:
         _jobs.reset(token)
 
 
-def each(function: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
+def each(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
     """`map`, in parallel. The function should release the interpreter, as matrix products do."""
+    jobs = _jobs.get()
+    if jobs == 1 or len(pieces) <= 1:
+        return [function(piece) for piece in pieces]
     from joblib import cpu_count
 
-    with ThreadPoolExecutor(_jobs.get() or cpu_count()) as pool:
-        return list(pool.map(function, pieces))
+    with ThreadPoolExecutor(jobs or cpu_count()) as pool:
+        # A new thread would forget the caller's `np.errstate`.
+        tasks = [pool.submit(copy_context().run, function, piece) for piece in pieces]
+        return [task.result() for task in tasks]

@@ -17,6 +17,7 @@ class Hessian:
 
     # A product with the rest of a penalty's Hessian, if that is not diagonal.
     coupling: Callable[[np.ndarray], np.ndarray] | None = None
+    is_rough = False  # whether products read the data in float32
 
     def __init__(self, design: Design, curvature: np.ndarray, ridge: np.ndarray) -> None:
         self.design, self.curvature, self.ridge = design, curvature, ridge
@@ -26,10 +27,19 @@ class Hessian:
         """The change in the slopes that a small change in the margins of these rows makes."""
         return self.curvature[rows] * dz
 
+    def _rough_slope_change(self, dz: np.ndarray, rows: slice) -> np.ndarray:
+        # Some processors are very slow on numbers that are close to underflow.
+        return (self.slope_change(dz, rows) + 1e-30).astype(np.float32)
+
     def dot(self, v: np.ndarray) -> np.ndarray:
-        product = self.design.gram_product(v, self.slope_change)
-        product /= self.n
-        product += self.ridge * v
+        product = self.ridge * v
+        if self.is_rough:
+            size = np.linalg.norm(v) or 1.0  # v itself may be too small for float32
+            unit = np.divide(v, size, out=np.empty_like(v, np.float32), casting="same_kind")
+            rough = self.design.in_float32.gram_product(unit, self._rough_slope_change)
+            product += rough * (size / self.n)
+        else:
+            product += self.design.gram_product(v, self.slope_change) / self.n
         if self.coupling:
             product += self.coupling(v)
         return product
@@ -37,6 +47,28 @@ class Hessian:
     def project(self, v: np.ndarray) -> np.ndarray:
         """Remove, in place, the directions that the solution is known not to have."""
         return v
+
+    @cached_property
+    def is_ridged(self) -> bool:
+        """Whether all weights but the intercept have the same ridge, as with l2 alone."""
+        ridge = self.ridge[: self.design.d]
+        return bool(ridge.size and 0 < ridge.min() == ridge.max())
+
+    def term_traces(self) -> np.ndarray:
+        """Each row's D is a sum of terms v v', one for each margin. This is |v|^2 of them all."""
+        return self.curvature[:, None].copy()
+
+    def term_vectors(self, rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """The v of some of those terms."""
+        return np.sqrt(self.curvature[rows, None])
+
+    def on_rows(self, rows: np.ndarray) -> "Hessian":
+        """Without the other rows' terms."""
+        curvature = self.curvature[rows] * (len(rows) / self.n)
+        return Hessian(self._design_on(rows), curvature, self.ridge)
+
+    def _design_on(self, rows: np.ndarray) -> Design:
+        return type(self.design)(self.design.X[rows], self.design.intercept)
 
     @cached_property
     def data_diagonal(self) -> np.ndarray:
@@ -62,13 +94,18 @@ class Hessian:
 class SoftmaxHessian(Hessian):
     """Each row's D is s (diag(p) - p p'), with p its class probabilities and s its weight."""
 
-    def __init__(self, problem: Problem, p: np.ndarray, ridge: np.ndarray) -> None:
-        self.p, self.weighted_p = p, problem.weighted(p)
-        super().__init__(problem.design, self.weighted_p * (1 - p), ridge)
-        only_l2 = not (problem.l1 or problem.penalty.extra)
-        self.is_ridged = only_l2 and problem.l2 > 0  # by l2, and by nothing else
-        # The rows of the weights that sum to zero over the classes at the optimum.
-        self.centred = slice(0 if only_l2 else problem.d, None)
+    def __init__(
+        self,
+        design: Design,
+        p: np.ndarray,
+        weighted_p: np.ndarray,
+        ridge: np.ndarray,
+        centred: slice,
+    ) -> None:
+        super().__init__(design, weighted_p * (1 - p), ridge)
+        self.p, self.weighted_p = p, weighted_p
+        self.centred = centred  # the weights' rows that sum to zero over the classes at the optimum
+        self.is_centred = centred.start == 0
 
     def slope_change(self, dz: np.ndarray, rows: slice = ALL) -> np.ndarray:
         return self.weighted_p[rows] * (dz - np.einsum("ik,ik->i", self.p[rows], dz)[:, None])
@@ -78,6 +115,22 @@ class SoftmaxHessian(Hessian):
         part, classes = v[self.centred], v.shape[1]
         part -= (part @ np.full(classes, 1 / classes))[:, None]
         return v
+
+    def term_traces(self) -> np.ndarray:
+        # The terms are s p_k (e_k - p)(e_k - p)'.
+        lengths2 = 1 - 2 * self.p + np.einsum("ik,ik->i", self.p, self.p)[:, None]
+        return self.weighted_p * np.maximum(lengths2, 0)
+
+    def term_vectors(self, rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        vectors = -self.p[rows]
+        vectors[np.arange(len(rows)), classes] += 1
+        return vectors * np.sqrt(self.weighted_p[rows, classes, None])
+
+    def on_rows(self, rows: np.ndarray) -> Hessian:
+        weighted_p = self.weighted_p[rows] * (len(rows) / self.n)
+        return SoftmaxHessian(
+            self._design_on(rows), self.p[rows], weighted_p, self.ridge, self.centred
+        )
 
     def block(self, chosen: np.ndarray) -> np.ndarray:
         used = np.asarray(chosen.any(axis=1))
@@ -105,10 +158,13 @@ def ridge_of(problem: Problem) -> np.ndarray:
 
 
 def hessian_at(problem: Problem, z: np.ndarray, y: np.ndarray, ridge: np.ndarray) -> Hessian:
+    """The Hessian where the margins are z."""
     loss = problem.loss
     if problem.classes > 1:
         odds = np.exp(z - z.max(axis=1, keepdims=True))
-        return SoftmaxHessian(problem, odds / odds.sum(1, keepdims=True), ridge)
+        p = odds / odds.sum(axis=1, keepdims=True)
+        centred = slice(problem.d if problem.l1 or problem.penalty.extra else 0, None)
+        return SoftmaxHessian(problem.design, p, problem.weighted(p), ridge, centred)
     if loss.curvature:
         curvature = np.broadcast_to(loss.curvature(z, y), z.shape)
     else:

@@ -13,8 +13,8 @@ from stochopt_bench.problems.linear.problem import Problem
 from stochopt_bench.problems.linear.reference import column_loops
 from stochopt_bench.problems.linear.reference.factors import (
     MAX_FACTOR,
+    Cholesky,
     Inverse,
-    cholesky,
     cholesky_cost,
 )
 from stochopt_bench.problems.linear.reference.hessian import SoftmaxHessian, hessian_at
@@ -167,7 +167,7 @@ class L1Model:
                 design = Design(part[rows], intercept=False)
                 block = design.gram(curvature[rows])
                 np.fill_diagonal(block, self.diagonal[weights])
-                blocks.append((weights, cholesky(block)))
+                blocks.append((weights, Cholesky(block)))
                 self.work += design.gram_cost + cholesky_cost(len(weights))
 
         def apply(residual: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from stochopt_bench.problems.linear.design import Design
 from stochopt_bench.problems.linear.duality import duality_gap
 from stochopt_bench.problems.linear.problem import Problem
 from stochopt_bench.problems.linear.reference.search import EPSILON, Candidate, Uncertified, search
+from stochopt_bench.problems.linear.reference.threaded import ThreadedProblem
 from stochopt_bench.problems.linear.reference.unpenalised import solve_unpenalised
 from stochopt_bench.problems.linear.spectrum import one_thread
 
@@ -119,7 +120,7 @@ def _without_weightless_rows(problem: Problem) -> Problem:
 
 def minimise(problem: Problem, target: float, polish: bool = False) -> Candidate:
     """A point whose duality gap is near `target`; `Uncertified` if none comes close."""
-    problem, loss = _without_weightless_rows(problem), problem.loss
+    problem, loss = ThreadedProblem.of(_without_weightless_rows(problem)), problem.loss
     if not loss.convex:
         raise Uncertified(
             f"No optimum can be certified: the {loss.name} loss is not declared convex."

@@ -4,17 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from stochopt_bench.problems.linear.design import scale_rows, to_dense
 from stochopt_bench.problems.linear.reference.factors import (
     MAX_FACTOR,
+    Cholesky,
     FactorPlan,
     Inverse,
-    cholesky,
     cholesky_cost,
     reciprocal,
 )
 from stochopt_bench.problems.linear.reference.hessian import Hessian, SoftmaxHessian
-from stochopt_bench.problems.linear.reference.softmax_factors import plan_softmax
+from stochopt_bench.problems.linear.reference.softmax_factors import MOST_WEIGHTS, plan_softmax
+from stochopt_bench.problems.linear.reference.woodbury import plan_many_terms, plan_rows
 
 
 def jacobi(hessian: Hessian, stiff: bool = True) -> Inverse:
@@ -25,14 +25,16 @@ def jacobi(hessian: Hessian, stiff: bool = True) -> Inverse:
     return partial(np.multiply, reciprocal(share * hessian.data_diagonal + hessian.ridge))
 
 
-def plan_factor(hessian: Hessian, stiff: bool) -> FactorPlan | None:
-    """The cheapest useful factorisation.
+def plan_factor(hessian: Hessian, stiff: bool, previous: Inverse | None) -> FactorPlan | None:
+    """The cheapest useful factorisation, given the one that is in use.
 
     A stiff Hessian, as interior-point methods give, is dominated by some weights or some rows,
     and a factorisation of those alone is worth having.
     """
-    if isinstance(hessian, SoftmaxHessian) and hessian.is_ridged:
-        return plan_softmax(hessian)
+    if isinstance(hessian, SoftmaxHessian) and hessian.is_centred and hessian.is_ridged:
+        if hessian.ridge[:, 1:].size <= MOST_WEIGHTS:
+            return plan_softmax(hessian, previous)
+        return plan_many_terms(hessian)
     design, ridge = hessian.design, hessian.ridge
     plans = []
     chosen = np.ones(ridge.shape, bool)
@@ -53,17 +55,13 @@ def plan_factor(hessian: Hessian, stiff: bool) -> FactorPlan | None:
             leverage = hessian.curvature * design.row_squares(inverse) / hessian.n
             rows = np.flatnonzero(leverage > 1)
         if 0 < len(rows) <= MAX_FACTOR:
-            share = len(rows) / design.n
-            cost = (1 if design.dense else 30) * len(rows) * share * design.X.size
-            use = 15.0 * len(rows) ** 2 + share * hessian.product_cost
-            make = partial(_by_rows, hessian, rows, inverse)
-            plans.append(FactorPlan(cost + cholesky_cost(len(rows)), use, 200, make))
+            plans.append(plan_rows(hessian, rows, inverse))
     return min(plans, key=lambda plan: plan.cost, default=None)
 
 
 def _by_weights(hessian: Hessian, chosen: np.ndarray) -> Inverse:
     """Exact on the chosen weights, and diagonal on the others."""
-    block = cholesky(hessian.block(chosen))
+    block = Cholesky(hessian.block(chosen))
     rest = np.empty_like if chosen.all() else jacobi(hessian)
 
     def apply(r: np.ndarray) -> np.ndarray:
@@ -72,13 +70,3 @@ def _by_weights(hessian: Hessian, chosen: np.ndarray) -> Inverse:
         return x
 
     return apply
-
-
-def _by_rows(hessian: Hessian, rows: np.ndarray, inverse: np.ndarray) -> Inverse:
-    """Woodbury's identity for the ridge plus the given rows."""
-    part = hessian.design.explicit(rows)
-    part = scale_rows(part, np.sqrt(hessian.curvature[rows] / hessian.n))
-    kernel = to_dense((part * inverse) @ part.T)
-    kernel[np.diag_indices_from(kernel)] += 1
-    inner = cholesky(kernel)
-    return lambda r: inverse * (r - part.T @ inner(part @ (inverse * r)))

@@ -9,6 +9,7 @@ from stochopt_bench.problems.linear.reference.factors import Inverse
 from stochopt_bench.problems.linear.reference.hessian import Hessian
 from stochopt_bench.problems.linear.reference.preconditioners import jacobi, plan_factor
 from stochopt_bench.problems.linear.reference.watching import report_step
+from stochopt_bench.problems.linear.reference.woodbury import from_few_terms, suits_few_terms
 
 # Work is counted in BLAS multiplications and not in seconds, so that results are reproducible.
 BASE_WORK = 3e12
@@ -35,11 +36,14 @@ class LinearSolver:
     def prepare(self, hessian: Hessian, stiff: bool = False) -> None:
         """Take the matrix of the next solves. An old factor stays in use unless it is `stiff`."""
         self.hessian = hessian
-        self._plan = plan_factor(hessian, stiff)
+        self._plan = plan_factor(hessian, stiff, self._factor)
         self._fresh = False
         self._spend(5 * hessian.product_cost)
         if self._plan and ((stiff and self._factor) or self._plan.cost < 3 * hessian.product_cost):
             self._factorise()
+        elif not stiff and suits_few_terms(hessian):
+            self.forget()
+            self._inverse = from_few_terms(hessian)
         elif stiff or (not self._factor and self.work > self._diagonal_expires):
             self._factor, self._use_cost = None, 0.0
             self._diagonal_expires = self.work + DIAGONAL_LIFE * hessian.product_cost
@@ -64,27 +68,34 @@ class LinearSolver:
     def solve(
         self, rhs: np.ndarray, reduction: float, enough: Callable[[np.ndarray, bool], bool]
     ) -> np.ndarray:
-        """Iterate until `enough(residual, reduced)`, where `reduced` says that the residual's
-        preconditioned norm has fallen by the factor `reduction`."""
+        """Iterate until `enough(residual, reduced)`, where `reduced` says that the error's
+        estimated norm has fallen by the factor `reduction`."""
         hessian = self.hessian
         x, residual = np.zeros_like(rhs), hessian.project(rhs.copy())
         direction = hessian.project(self._inverse(residual))
         size = first = np.vdot(residual, direction)
-        for _ in range(self._plan.most_uses if self._plan and self._fresh else MAX_CG_STEPS):
+        gain = 0.0  # twice the fall of the quadratic so far, of which `size` estimates the rest
+        uses = 0
+        for _ in range(MAX_CG_STEPS):
             if self._plan and not self._fresh and self._since_factor > self._plan.cost:
                 self._factorise()
-                return self.solve(rhs, reduction, enough)
+                direction = hessian.project(self._inverse(residual))
+                size = np.vdot(residual, direction)
+                first, uses = gain + size, 0
             image = hessian.dot(direction)
             self._spend(hessian.product_cost + self._use_cost)
+            uses += 1
             if not (size > 0 and (curvature := np.vdot(direction, image)) > 0):
                 return x if x.any() else direction
             x += size / curvature * direction
             residual -= size / curvature * image
+            gain += size / curvature * size
             scaled = hessian.project(self._inverse(hessian.project(residual)))
             size, previous = np.vdot(residual, scaled), size
-            if enough(residual, size <= reduction**2 * first) or size < 1e-26 * first:
+            # An old factor overrates the directions that have stiffened, and so `first`.
+            if enough(residual, size <= reduction**2 * min(first, gain)) or size < 1e-26 * first:
                 break
-            if self.exhausted:
+            if self.exhausted or (self._plan and self._fresh and uses >= self._plan.most_uses):
                 break
             direction *= size / previous
             direction += scaled
