@@ -1,5 +1,9 @@
 """The parts of the reference solve that only many weights or many rows reach."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -10,6 +14,7 @@ from stochopt_bench.problems import Problem, solve
 from stochopt_bench.problems.linear import threads
 from stochopt_bench.problems.linear.reference import (
     factors,
+    l1_model,
     newton,
     search,
     softmax_factors,
@@ -49,6 +54,29 @@ def test_the_working_set_method_meets_the_optimality_conditions_of_softmax(l2, m
     optimum = solve(problem)
     assert optimum.gap < 1e-13
     assert problem.gradient_norm(optimum.w) < 1e-8
+
+
+def test_l1_is_solved_where_numba_can_write_no_cache(tmp_path):
+    # With this locator alone, numba tries one folder, and a file is in its way.
+    (tmp_path / "file").touch()
+    blocked = {
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+        "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache"),
+    }
+    script = """
+import numba, numpy as np, pytest
+from stochopt_bench.data.dataset import Dataset
+from stochopt_bench.problems import Problem, solve
+from stochopt_bench.problems.linear import duality
+with pytest.raises(RuntimeError, match="no locator"):
+    numba.njit(cache=True)(duality.loss_gap)
+y = np.linspace(-2, 2, 1100)
+optimum = solve(Problem.build(Dataset("", np.eye(1100), y, ""), l2=0, l1="1/n"))
+np.testing.assert_allclose(optimum.w, y - y.clip(-1, 1), atol=1e-10)
+from stochopt_bench.problems.linear.reference import column_loops
+assert column_loops.descend.signatures
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | blocked, check=True)
 
 
 def condition(hessian, inverse):
@@ -126,6 +154,7 @@ def test_a_solve_in_pieces_has_the_same_bits_on_any_number_of_threads(
     monkeypatch.setattr(threaded, "MOST_PIECES", 4)
     monkeypatch.setattr(threaded, "CACHED", 1000)
     monkeypatch.setattr(factors, "PIECE", 100)
+    monkeypatch.setattr(l1_model, "PIECE", 500)
     monkeypatch.setattr(newton, "LARGE_PRODUCT", 0)
     counts, each = [], threads.each
     monkeypatch.setattr(threads, "each", lambda f, xs: counts.append(len(xs)) or each(f, xs))

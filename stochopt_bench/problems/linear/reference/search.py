@@ -13,7 +13,7 @@ from stochopt_bench.problems.linear.reference.multipliers import multipliers
 from stochopt_bench.problems.linear.reference.newton import Iterates, newton
 from stochopt_bench.problems.linear.reference.smoothing import narrowing
 from stochopt_bench.problems.linear.reference.steps import LinearSolver
-from stochopt_bench.problems.linear.reference.working_set import proximal_newton
+from stochopt_bench.problems.linear.reference.working_set import MAX_STEPS, proximal_newton
 
 EPSILON = 2.0**-52
 FEW_WEIGHTS = 1000
@@ -50,8 +50,8 @@ def _methods(problem: Problem, solver: LinearSolver, target: float) -> list[Iter
     interior = interior_point(problem, solver, target)
     if problem.start.size <= FEW_WEIGHTS:
         return [interior]
-    steps = 80 if problem.start.size <= MAX_FACTOR else None
-    return [islice(proximal_newton(*arguments), steps), interior]
+    steps = 80 if problem.start.size <= MAX_FACTOR else MAX_STEPS
+    return [proximal_newton(*arguments, steps), interior]
 
 
 def search(problem: Problem, certify: Certifier, target: float, polish: bool = False) -> Candidate:

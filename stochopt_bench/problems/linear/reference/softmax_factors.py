@@ -91,25 +91,27 @@ def _sample(hessian: SoftmaxHessian, probes: np.ndarray | None) -> Terms:
     # Either class of a pair may be the hub, so the chances of both add up.
     sizes = hessian.weighted_p * p[at_hub][:, None] / (as_hub + as_hub[at_hub][:, None])
     sizes[at_hub] = 0
-    leverages = sizes * _variances(hessian, probes, hubs)
-    chances = _chances(leverages.ravel(), TERMS_PER_WEIGHT * width * (classes - 1))
+    sizes, others = sizes.ravel() / hessian.n, np.arange(classes)
+    pairs = (np.maximum.outer(hubs, others) * classes + np.minimum.outer(hubs, others)).ravel()
+    leverages = np.minimum(sizes * _variances(hessian, probes, hubs).ravel(), 1)
+    # Terms that the last factor missed are overrated, but a pair has only `width` directions.
+    leverages /= np.maximum(np.bincount(pairs, leverages) / width, 1)[pairs]
+    chances = _chances(leverages, TERMS_PER_WEIGHT * width * (classes - 1))
     drawn = np.flatnonzero(np.diff(np.floor(chances.cumsum()), prepend=0))
-    rows, others = np.divmod(drawn, classes)
-    pairs = np.maximum(hubs[rows], others) * classes + np.minimum(hubs[rows], others)
-    return Terms(rows, pairs, sizes.flat[drawn] / (chances[drawn] * hessian.n))
+    return Terms(drawn // classes, pairs[drawn], sizes[drawn] / chances[drawn])
 
 
 def _variances(hessian: SoftmaxHessian, probes: np.ndarray | None, hubs: np.ndarray) -> np.ndarray:
-    """How freely each margin can move away from its hub's, up to a common factor."""
+    """Of each margin less its hub's, under the probes; without them, a guess."""
     design = hessian.design
     if probes is None:
-        return design.row_rarity[:, None]
+        return np.broadcast_to(design.row_rarity[:, None], hessian.p.shape)
 
     def of_rows(span: slice) -> np.ndarray:
         margins = design.take(span).dot(probes.reshape(len(probes), -1))
         margins = margins.reshape(-1, *probes.shape[1:])
         margins -= margins[np.arange(len(margins)), hubs[span], None]
-        return np.einsum("ikm,ikm->ik", margins, margins)
+        return np.einsum("ikm,ikm->ik", margins, margins) / PROBES
 
     return np.concatenate(threads.each(of_rows, list(design.spans(probes[0].size))))
 
