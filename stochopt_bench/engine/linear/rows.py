@@ -248,9 +248,9 @@ class DenseRows(Rows):
         starts = [row.number * d for row in tile]
         upcoming = [row.upcoming * d for row in tile if row.upcoming is not None]
         for at in self.coordinates(chains):
-            if upcoming and self.layout.blocked:
+            if self.layout.blocked or (chains > 1 and at.chain == 0):
                 self._prefetch(upcoming, at.start)
-            elif upcoming and at.chain == 0:
+            elif upcoming and chains == 1:  # once for each cache line, as there may be many rows
                 with self.program.when((at.start & (BLOCK - 1)) == 0, likely=False):
                     self._prefetch(upcoming, at.start)
             if at.mask is None:
