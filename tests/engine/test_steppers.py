@@ -73,9 +73,10 @@ def test_the_scale_may_underflow_vanish_or_change_sign(name, storage):
     assert_matches_naive(setups, 1200, lanes=8, stepper="lazy")
 
 
+@pytest.mark.parametrize("loss", ["logistic", "softmax"])
 @pytest.mark.parametrize("name", ["sgd", "sag", "saga", "svrg"])
-def test_blocks_of_long_dense_rows_give_the_single_steps_through_every_rescaling(name):
-    problem = make_problem("dense", n=39, d=77, l2=16.0, intercept=True, start=0.1)
+def test_blocks_of_long_dense_rows_give_the_single_steps_through_every_rescaling(name, loss):
+    problem = make_problem("dense", n=39, d=77, loss=loss, l2=16.0, intercept=True, start=0.1)
     base = make_setup(problem, name)
     setups = [base.at(step=share / 16) for share in (0.001, 0.01, 0.999, 1.0)]
     assert_matches_naive(setups, 203, lanes=4, stepper="lazy")

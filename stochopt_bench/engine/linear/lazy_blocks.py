@@ -5,9 +5,10 @@ margins are all taken at once, and each is then corrected for the earlier rows b
 with its own, which all lanes share. The rows are added to the vectors when the block ends.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 
 from stochopt_bench.engine.linear.batch import Batch
 from stochopt_bench.engine.linear.lazy import LazyStepper
@@ -67,7 +68,7 @@ class LazyBlockStepper(LazyStepper):
     def _add_late_rows(self, vectors: list[Vector], upcoming: Sequence[Value] = ()) -> None:
         numbers = [each.value for each in self.late_rows]
         for tile, group in self._passes(numbers, vectors, upcoming):
-            weights = {v: [each.value for each in self.late_weights[v]] for v in group}
+            weights = {v: [self.late_weights[v][row.slot].value for row in tile] for v in group}
             self.rows.add(tile, weights, intercept=False, fetching=True)
         for weight in (each for vector in vectors for each in self.late_weights[vector]):
             weight.value = 0.0
@@ -75,10 +76,10 @@ class LazyBlockStepper(LazyStepper):
     def _begin_block(self, position: Value) -> None:
         numbers, upcoming = self._numbers(position), self._numbers(position + _STEPS)[1::2]
         for tile, group in self._passes(numbers, self.read, upcoming):
-            for k, dots in enumerate(self.rows.dots(tile, group)):
+            for row, dots in zip(tile, self.rows.dots(tile, group), strict=True):
                 for vector, dot in zip(group, dots, strict=True):
-                    self.coming_dots[vector][k].value = dot
-        along = Rows.of(self.program, replace(self.plan.layout, lanes=1, blocked=True))
+                    self.coming_dots[vector][row.slot].value = dot
+        along = Rows.of(self.program, replace(self.plan.layout, lanes=1, classes=1, blocked=True))
         sums = {pair: Sum(along, BLOCK) for pair in self.overlaps}
         for at, xs in along.entries(list(map(Row, numbers))):
             for (j, k), total in sums.items():
@@ -90,13 +91,14 @@ class LazyBlockStepper(LazyStepper):
     def _passes(
         self, numbers: list[Value], vectors: list[Vector], upcoming: Sequence[Value]
     ) -> Iterator[tuple[Tile, list[Vector]]]:
-        """As many vectors at a time as fit in registers. The first pass fetches upcoming rows."""
+        """As many rows and vectors at a time as fit in registers. The first pass also fetches."""
         registers, numbers_in_one = (24, 8) if has_wide_registers() else (12, 4)
-        for_a_vector = _STEPS * max(1, self.plan.layout.width // numbers_in_one)
-        size = max(1, registers // for_a_vector)
-        for first in range(0, len(vectors), size):
-            tile = list(map(Row, numbers))
-            for k, number in enumerate(upcoming if first == 0 else ()):
+        values = registers // math.ceil(self.plan.layout.width / numbers_in_one)
+        rows = _STEPS if values >= _STEPS else _STEPS // 2
+        size = max(1, values // rows)
+        for first, start in product(range(0, len(vectors), size), range(0, _STEPS, rows)):
+            tile = [Row(numbers[slot], slot) for slot in range(start, start + rows)]
+            for k, number in enumerate(upcoming if first == start == 0 else ()):
                 tile[k] = tile[k]._replace(upcoming=number)
             yield tile, vectors[first : first + size]
 

@@ -48,8 +48,8 @@ def _panel_lanes(problem: Problem) -> int:
 
 def _is_too_wide(problem: Problem, lanes: int) -> bool:
     width, size = lanes * problem.classes, lanes * _point_bytes(problem)
-    if sparse.issparse(problem.X) and size > _CACHE_BYTES and width >= 2 * _SPARSE_WIDTH:
-        return True
+    if sparse.issparse(problem.X) and size > _CACHE_BYTES and width >= _SPARSE_WIDTH:
+        return True  # with one cache line for each weight, more of the frequent ones stay near
     return width > _MOST_REGISTERS * register_lanes() or size > QUEUE_BYTES
 
 

@@ -72,7 +72,7 @@ class LinearPlan(StepPlan):
             alone=alone,
             has_sparse_batches=sums_batches and sparsity(setup) > _CLEARING_SPARSITY,
             outgrows_cache=layout.width >= BLOCK and problem.d * layout.width > _CACHED_NUMBERS,
-            has_long_rows=not layout.sparse and problem.d > _LONG_ROW,
+            has_long_rows=not layout.sparse and problem.d >= _LONG_ROW,
             corrects_sampling=bool(sampler and sampler.row_weights),
             has_sample_weights=problem.sample_weight is not None,
             loss=problem.loss,

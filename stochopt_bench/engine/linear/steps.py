@@ -33,7 +33,7 @@ _STEPPERS: dict[StepperName, type[Stepper]] = {
 
 def _stepper_class(plan: LinearPlan) -> type[Stepper]:
     is_plain = plan.stepper == "lazy" and plan.reads_ahead and not plan.update.reads_line
-    if is_plain and plan.has_long_rows and plan.layout.classes == 1 and not plan.alone:
+    if is_plain and plan.has_long_rows and not plan.layout.blocked:
         return LazyBlockStepper
     return _STEPPERS[plan.stepper]
 
