@@ -33,7 +33,6 @@ def each(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[R
         return [function(piece) for piece in pieces]
     from joblib import cpu_count
 
+    contexts = [copy_context() for _ in pieces]  # or a thread would forget `np.errstate`
     with ThreadPoolExecutor(jobs or cpu_count()) as pool:
-        # A new thread would forget the caller's `np.errstate`.
-        tasks = [pool.submit(copy_context().run, function, piece) for piece in pieces]
-        return [task.result() for task in tasks]
+        return list(pool.map(lambda context, piece: context.run(function, piece), contexts, pieces))

@@ -61,16 +61,17 @@ def solve(problem: Problem) -> Optimum:
         rounding = _rounding_at_start(problem)
         try:
             w, _, gap = minimise(problem, EPSILON * abs(_at_zero(problem)))
+            f_star = problem.objective(w)
             # From a far start, as with targets near 1e8, rounding there would hide real gaps.
-            least = abs(problem.objective(w))
+            least = abs(f_star)
             near = _rounding_near(problem, w) if rounding > 16 * EPSILON * _MUCH * least else np.inf
             if _MUCH * near < min(rounding, least):
                 rounding = near
                 if gap > near:
                     w, _, gap = minimise(problem, near / 16)
+                    f_star = problem.objective(w)
         except Uncertified as reason:
             return uncertified(problem, str(reason))
-        f_star = problem.objective(w)
     floor = max(gap, rounding, 16 * EPSILON * abs(f_star), np.finfo(float).tiny)
     within = f"{gap:.1e}" if gap > rounding else "rounding error"
     return Optimum(f_star, gap, floor, w, f"A duality gap certifies f* to within {within}.")

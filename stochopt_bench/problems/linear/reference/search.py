@@ -1,6 +1,7 @@
 """Run the method that suits a problem, and keep the iterate with the best certificate."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
@@ -11,7 +12,7 @@ from stochopt_bench.problems.linear.reference.factors import MAX_FACTOR
 from stochopt_bench.problems.linear.reference.interior import interior_point
 from stochopt_bench.problems.linear.reference.multipliers import multipliers
 from stochopt_bench.problems.linear.reference.newton import Iterates, newton
-from stochopt_bench.problems.linear.reference.smoothing import narrowing
+from stochopt_bench.problems.linear.reference.smoothing import STEPS_PER_WINDOW, narrowing
 from stochopt_bench.problems.linear.reference.steps import LinearSolver
 from stochopt_bench.problems.linear.reference.working_set import MAX_STEPS, proximal_newton
 
@@ -36,6 +37,7 @@ class Uncertified(Exception):
 def _methods(problem: Problem, solver: LinearSolver, target: float) -> list[Iterates]:
     """The method that suits the problem, and any to fall back on. None has started yet."""
     loss, arguments = problem.loss, (problem, solver, target, np.zeros(problem.shape))
+    method: Callable[..., Iterates]
     if problem.penalty.extra:
         method = multipliers
     elif loss.name == "hinge":
@@ -43,6 +45,8 @@ def _methods(problem: Problem, solver: LinearSolver, target: float) -> list[Iter
     else:
         method = proximal_newton if problem.l1 else newton
     if loss.smoothness is None:
+        if method is proximal_newton:  # it does not yield at every step
+            method = partial(proximal_newton, steps=STEPS_PER_WINDOW)
         return [narrowing(method, *arguments)]
     if method is not proximal_newton:
         return [method(*arguments)]

@@ -41,8 +41,8 @@ class LinearSolver:
         self._spend(5 * hessian.product_cost)
         if self._plan and ((stiff and self._factor) or self._plan.cost < 3 * hessian.product_cost):
             self._factorise()
-        elif not stiff and suits_few_terms(hessian):
-            self.forget()
+        elif not stiff and not self._factor and suits_few_terms(hessian):
+            self.forget()  # so only a single long solve buys the dearer factor
             self._inverse = from_few_terms(hessian)
         elif stiff or (not self._factor and self.work > self._diagonal_expires):
             self._factor, self._use_cost = None, 0.0

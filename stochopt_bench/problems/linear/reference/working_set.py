@@ -40,6 +40,7 @@ def proximal_newton(
 
     columns, y, z = _columns(problem), problem.targets(), problem.margins(w)
     rng, damping, needs_factor, before = np.random.default_rng(0), 0.01, False, np.inf
+    close = 1e3 * target
     for _ in range(steps):
         gradient = problem.add_penalty_gradient(problem.loss_gradient(problem.loss.slope(z, y)), w)
         mask = _working_set(problem, w, gradient)
@@ -55,8 +56,10 @@ def proximal_newton(
             t = 1.0
         w = w.copy()
         w.reshape(len(w), -1)[model.chosen] = model.w + t * move
-        if descent < 1e3 * target or solver.exhausted:
+        close = max(close, 1e-14 * t * descent)
+        if descent < close or solver.exhausted:
             yield w, _unrounded_slopes(problem, z, dz)
+        # The gap goes with the root of the descent, which must vanish or be stuck in rounding.
         if 0 <= descent < 1e-14 * target or 0.3 * before <= abs(descent) < 1e-9 * target:
             return
         z, before = _by_row(model.margins(model.w + t * move), z), abs(descent)
