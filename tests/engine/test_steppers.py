@@ -171,6 +171,22 @@ def test_tracked_norms_match_swept_ones(name, loss, lanes):
     np.testing.assert_allclose(points["lazy-norms"], points["sweep"], rtol=1e-10, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("loss", "size", "lanes"), [("logistic", 1, 1), ("logistic", 3, 4), ("softmax", 1, 4)]
+)
+def test_a_lazily_decaying_mean_matches_a_swept_one(loss, size, lanes):
+    points = {}
+    for storage in STORAGES:
+        problem = make_problem(storage, d=61, density=0.1, loss=loss, l2=0.05, intercept=True)
+        base = make_setup(problem, "storm", batch_size=size)
+        setups = [base.at(rate=rate) for rate in (0.2, 1.0, 1e-3, 0.7)[:lanes]]
+        pack = Pack(setups, SEED, lanes, alone=lanes == 1)
+        for pause in (1, 50, 600):
+            pack.advance(steps=pause)
+        points[pack.plan.stepper] = [(pack.point(k), pack.read("mean", k)) for k in range(lanes)]
+    np.testing.assert_allclose(points["lazy-decay"], points["sweep"], rtol=1e-10, atol=1e-11)
+
+
 @pytest.mark.parametrize("lanes", [1, 4])
 @pytest.mark.parametrize(("loss", "l2"), [("logistic", 0.3), ("softmax", 1e-3), ("huber", 2.0)])
 @pytest.mark.parametrize("name", ["sgd-averaged", "dog-averaged"])

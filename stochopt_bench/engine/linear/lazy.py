@@ -96,6 +96,10 @@ class LazyStepper(Stepper):
         size = abs(self.scale.value)
         return (size < 1 / _SAFE_SCALE) | (size > _SAFE_SCALE)
 
+    def as_held(self, change: Value) -> Value:
+        """A change of the mean, in the vector that holds it."""
+        return change
+
     def followers(self, changes: list[Value]) -> Weights:
         """The rows' weights in any other vectors, given their weights in v."""
         return {}
@@ -105,10 +109,11 @@ class LazyStepper(Stepper):
         gradients = [batch.get("gradient", row) for row in tile]
         weights = {self.w: [g * (per_estimate * unscale) for g in gradients]}
         if self.mean and self.moves_mean:
-            weights[self.mean] = means = [batch.get("mean", row) for row in tile]
+            means = [batch.get("mean", row) for row in tile]
+            weights[self.mean] = held = list(map(self.as_held, means))
             offset = self.drift.value * unscale  # cancels the change in the mean's part of w
             weights[self.w] = [
-                fma(offset, m, v) for m, v in zip(means, weights[self.w], strict=True)
+                fma(offset, m, v) for m, v in zip(held, weights[self.w], strict=True)
             ]
             for at in self.rows.intercept():
                 self.mean[at] = sum(means, self.mean[at])

@@ -25,13 +25,14 @@ from stochopt_bench.plugins.setups import Setup
 from stochopt_bench.problems import Loss
 
 StepperName = Literal[
-    "lazy", "lazy-norms", "lazy-average", "resting", "proximal", "affine", "sweep"
+    "lazy", "lazy-norms", "lazy-average", "lazy-decay", "resting", "proximal", "affine", "sweep"
 ]
 
 # A stepper pays once the coordinates outnumber a batch's nonzeros so many times.
 _LEAST_SPARSITY: dict[StepperName, float] = {
     "lazy-norms": 2,
     "lazy-average": 24,
+    "lazy-decay": 2,
     "resting": 6,
     "proximal": 24,
     "affine": 40,
@@ -154,15 +155,19 @@ def sparsity(setup: Setup) -> float:
 def choose_stepper(setup: Setup, update: Update) -> StepperName:
     """The cheapest stepper that gives this update's iterates."""
     estimator = cast(Estimator, setup.recipe.estimator)
-    if not estimator.queries or estimator.decay or (estimator.combine and estimator.combine.state):
+    if not estimator.queries or (estimator.combine and estimator.combine.state):
         return "sweep"
 
     def pays(stepper: StepperName) -> bool:
         return sparsity(setup) > _LEAST_SPARSITY[stepper]
 
-    if linear := forms.as_linear(update):
-        if not (linear.totals or linear.average):
-            return "lazy"
+    linear = forms.as_linear(update)
+    is_plain = linear and not (linear.totals or linear.average)
+    if estimator.decay:
+        return "lazy-decay" if is_plain and pays("lazy-decay") else "sweep"
+    if is_plain:
+        return "lazy"
+    if linear:
         tracked: StepperName = "lazy-average" if linear.average else "lazy-norms"
         one_row = setup.batch_size == 1 and not estimator.has_mean
         one_row &= not (linear.average and update.reads_line)

@@ -58,6 +58,12 @@ class Stepper:
         """Step along the estimate; without a batch, along the mean alone."""
         raise NotImplementedError
 
+    def decay_mean(self, factor: Value) -> None:
+        """Multiply the mean by a number for each lane."""
+        assert self.mean
+        for at in self.rows.everywhere():
+            self.mean[at] = factor * self.mean[at]
+
     def settle(self) -> None:
         """Make each vector hold its own value, so that others may read or replace it."""
         self._carrying.value = False

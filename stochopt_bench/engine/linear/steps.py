@@ -7,6 +7,7 @@ from stochopt_bench.engine.linear.catch_up import CatchUpStepper
 from stochopt_bench.engine.linear.lazy import LazyStepper
 from stochopt_bench.engine.linear.lazy_average import LazyAverageStepper
 from stochopt_bench.engine.linear.lazy_blocks import LazyBlockStepper
+from stochopt_bench.engine.linear.lazy_decay import LazyDecayStepper
 from stochopt_bench.engine.linear.lazy_norms import LazyNormsStepper
 from stochopt_bench.engine.linear.line import BatchLine
 from stochopt_bench.engine.linear.plan import LinearPlan, StepperName
@@ -24,6 +25,7 @@ _STEPPERS: dict[StepperName, type[Stepper]] = {
     "lazy": LazyStepper,
     "lazy-norms": LazyNormsStepper,
     "lazy-average": LazyAverageStepper,
+    "lazy-decay": LazyDecayStepper,
     "resting": CatchUpStepper,
     "proximal": CatchUpStepper,
     "affine": CatchUpStepper,

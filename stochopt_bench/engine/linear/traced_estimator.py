@@ -96,12 +96,10 @@ class TracedEstimator:
             for tile in batch.tiles():
                 for row in tile:
                     self._see(row)
-        decay, mean = self.estimator.decay, self.stepper.mean
-        if decay and mean:
+        if decay := self.estimator.decay:
             numbers = {name: run_input(self.program, name) for name in decay.INPUTS}
             (factor,) = self.plan.trace(self.program, decay, numbers)
-            for at in self.rows.everywhere():
-                mean[at] = factor * mean[at]
+            self.stepper.decay_mean(factor)
 
     def _see(self, row: Row) -> None:
         self.program.counter("seen").value += 1 - self._seen_flags()[row.number]
@@ -151,7 +149,8 @@ class TracedEstimator:
                 table.prefetch(row.upcoming * width + line)
         if self._counts_seen:
             self._seen_flags().prefetch(row.upcoming)
-        tracks_norms = plan.stepper.startswith("lazy-") or (plan.single and plan.update.reads_line)
+        tracks_norms = plan.stepper in ("lazy-norms", "lazy-average")
+        tracks_norms |= plan.single and plan.update.reads_line
         used = {
             "row_norms2": tracks_norms or self.estimator.uses("row_norm2"),
             "row_weights": plan.corrects_sampling,
