@@ -22,6 +22,11 @@ from .race import Contender, Job, nanoseconds, same_progress
 
 CASES = ["sgd", "sag", "saga", "svrg", "momentum", "adagrad", "adam"]
 CASES += [f"{method}:32" for method in with_jax.RULES]
+FLOORS = {  # the least ratio that is aimed for in each race
+    "grid against compiled libraries": 10,
+    "grid against JAX vmap": 2,
+    "one run against the fastest peer": 2,
+}
 
 
 def _job(X: Any, y: Any, case: str) -> Job:
@@ -54,11 +59,8 @@ def _race(
             yield {"race": "other work", "peer": peer.name}
     everyone = [grid, *peers] if grids_only else [single, grid, floor, *peers]
     times = dict(zip(everyone, nanoseconds(everyone, rounds, seconds), strict=True))
-    for race, us, rivals in (
-        ("grid against compiled libraries", grid, libraries),
-        ("grid against JAX vmap", grid, jax_grid),
-        ("one run against the fastest peer", single, libraries + jax_single),
-    ):
+    sides = (grid, libraries), (grid, jax_grid), (single, libraries + jax_single)
+    for race, (us, rivals) in zip(FLOORS, sides, strict=True):
         if rivals and us in times:
             least = times[floor] if us is single else ours.peak_nanoseconds(job)
             best = min(rivals, key=times.__getitem__)
@@ -75,10 +77,10 @@ def _race(
 def _print_tables(frame: pd.DataFrame) -> None:
     click.echo(f"Times faster than the peer, on {machine()}.")
     click.echo("Brackets: our time over that of only reading the rows, or for a grid, of only")
-    click.echo("their multiply-adds at the processor's peak.")
+    click.echo("the multiply-adds, or the square roots and divisions, at the processor's peak.")
     for race, rows in frame[frame["race"] != "other work"].groupby("race", sort=False):
         cells = rows["ratio"].map("{:.1f}".format)
-        cells += rows["over_least"].map(" ({:.1f})".format).where(rows["ratio"] < 2, "")
+        cells += rows["over_least"].map(" ({:.1f})".format).where(rows["ratio"] < FLOORS[race], "")
         table = rows.assign(cell=cells).pivot(index="data", columns="case", values="cell")
         table = table.loc[rows["data"].unique(), rows["case"].unique()]
         ratios = rows["ratio"]

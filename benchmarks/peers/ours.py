@@ -2,6 +2,8 @@
 
 import shutil
 import time
+import timeit
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -87,20 +89,30 @@ def streaming(job: Job) -> Contender:
     return Contender("streaming", fit, stretch)
 
 
-def peak_nanoseconds(job: Job) -> float:
-    """What a dense row's margin and gradient would take at the processor's multiply-add peak."""
-    lanes, chains, rounds = 8 if has_wide_registers() else 4, 12, 10**6
+def _nanoseconds_each(operation: Callable[[Any, Any], Any]) -> float:
+    """For one number, when the processor has nothing else to do and nothing to wait for."""
+    lanes, chains, rounds = 8 if has_wide_registers() else 4, 12, 10**5
     program = Program(lanes)
     x = program.per_lane("x")
-    sums = [program.variable(x + float(chain)) for chain in range(chains)]
+    values = [program.variable(x + float(chain)) for chain in range(chains)]
     for _ in program.range(0, rounds):
-        for total in sums:
-            total.value = fma(x, x, total.value)
-    program.buffer("total", (lanes,)).store(0, sum(total.value for total in sums))
-    call, times = Call(Kernel(program)), []
-    call.update({"x": np.ones(lanes), "total": np.zeros(lanes)})
-    for _ in range(5):
-        started = time.process_time()
-        call()
-        times.append(time.process_time() - started)
-    return 2 * job.X.size / job.n * min(times) * 1e9 / (lanes * chains * rounds)
+        for each in values:
+            each.value = operation(x, each.value)
+    program.buffer("total", (lanes,)).store(0, sum(each.value for each in values))
+    call = Call(Kernel(program))
+    call.update({"x": np.full(lanes, 1.1), "total": np.zeros(lanes)})
+    best = min(timeit.repeat(call, timer=time.process_time, number=1, repeat=20))
+    return best * 1e9 / (lanes * chains * rounds)
+
+
+def peak_nanoseconds(job: Job) -> float:
+    """What a row and setting would take if only the method's dearest arithmetic counted."""
+    weights = job.X.shape[1] / job.batch_size
+    if job.method in ("adagrad", "adam"):
+        roots = weights * _nanoseconds_each(lambda x, value: x / np.sqrt(value))
+    else:
+        roots = 0.0
+    # Multiply-adds for each entry of a row. Momentum takes four more for each weight.
+    products = {"sag": 4, "saga": 4, "svrg": 5}.get(job.method, 2) * job.X.size / job.n
+    products += 4 * weights * (job.method == "momentum")
+    return max(roots, products * _nanoseconds_each(lambda x, value: fma(x, x, value)))
