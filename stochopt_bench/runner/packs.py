@@ -8,13 +8,13 @@ import numpy as np
 
 from stochopt_bench.engine.linear.layout import BLOCK, most_lanes
 from stochopt_bench.engine.linear.mixing import keeps_table
-from stochopt_bench.engine.linear.plan import can_mix, gains_from_lanes, pack_key
+from stochopt_bench.engine.linear.plan import LinearPlan, can_mix, gains_from_lanes, pack_key
 from stochopt_bench.plugins.setups import Setup
 from stochopt_bench.runner.cells import Cell
 from stochopt_bench.runner.execution.tasks import Task
 
 # A run that is alone vectorises along dense rows. On longer ones, two such runs cost less
-# than a pack of four.
+# than a pack of four, unless the pack takes its steps in blocks.
 _LONG_DENSE_ROW = 100
 _CACHED_WEIGHTS = 2**13  # of each of four lanes; beyond that, a step's time grows with the lanes
 
@@ -26,11 +26,10 @@ def can_pack(setup: Setup) -> bool:
 
 def cheap_to_pack(setups: list[Setup]) -> list[Setup]:
     """The first setting, and as many of the next ones as can join its pack at little cost."""
-    first, problem = setups[0], setups[0].problem
+    first = setups[0]
     if not can_pack(first):
         return [first]
-    long_rows = isinstance(problem.X, np.ndarray) and problem.d > _LONG_DENSE_ROW
-    if long_rows and problem.classes == 1 and not can_mix(first):
+    if _has_long_rows(first) and not LinearPlan.of(first, lanes=2, alone=False).takes_blocks:
         return [first]
     alike = [each for each in setups if pack_key(each) == pack_key(first)]
     return alike[: most_lanes(first.linear_problem)]
@@ -38,9 +37,16 @@ def cheap_to_pack(setups: list[Setup]) -> list[Setup]:
 
 def has_spare_lanes(setup: Setup) -> bool:
     """Whether more lanes in its pack are nearly free, and of no use to other methods."""
-    if not can_pack(setup) or can_mix(setup):
+    if not can_pack(setup) or can_mix(setup) or _has_long_rows(setup):
         return False
     return setup.problem.start.size <= _CACHED_WEIGHTS
+
+
+def _has_long_rows(setup: Setup) -> bool:
+    problem = setup.linear_problem
+    return (
+        isinstance(problem.X, np.ndarray) and problem.d > _LONG_DENSE_ROW and problem.classes == 1
+    )
 
 
 def group(cells: Iterable[Cell], room: int) -> list[Task]:

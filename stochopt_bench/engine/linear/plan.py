@@ -94,6 +94,12 @@ class LinearPlan(StepPlan):
         return self.single and not self.layout.sparse
 
     @property
+    def takes_blocks(self) -> bool:
+        """Whether several lazy steps share each pass over the vectors."""
+        is_plain = self.stepper == "lazy" and self.reads_ahead and not self.update.reads_line
+        return is_plain and self.has_long_rows and not self.layout.blocked
+
+    @property
     def keeps_anchor_slopes(self) -> bool:
         """Whether a full pass leaves the anchor's slopes in a table, to save finding them again.
 

@@ -33,13 +33,6 @@ _STEPPERS: dict[StepperName, type[Stepper]] = {
 }
 
 
-def _stepper_class(plan: LinearPlan) -> type[Stepper]:
-    is_plain = plan.stepper == "lazy" and plan.reads_ahead and not plan.update.reads_line
-    if is_plain and plan.has_long_rows and not plan.layout.blocked:
-        return LazyBlockStepper
-    return _STEPPERS[plan.stepper]
-
-
 @lru_cache(maxsize=1024)
 def step_kernel(plan: LinearPlan) -> Kernel:
     """Takes steps until the next would pass `cost_limit`, `step_limit` or the stream's end."""
@@ -55,7 +48,8 @@ class _LinearLoop(StepLoop[Batch]):
     def __init__(self, program: Program, plan: LinearPlan) -> None:
         super().__init__(program, plan)
         self.plan = plan
-        self.stepper = _stepper_class(plan)(program, plan)
+        kind = LazyBlockStepper if plan.takes_blocks else _STEPPERS[plan.stepper]
+        self.stepper = kind(program, plan)
         self.reader = TracedEstimator(self.stepper)
 
     def batch_at(self, position: Value) -> Batch:
