@@ -41,19 +41,6 @@ def transposed(columns: Arrays, chosen: Arrays, u: np.ndarray) -> np.ndarray:
 
 
 @_compiled
-def diagonal(columns: Arrays, chosen: Arrays, curvature: np.ndarray) -> np.ndarray:
-    """The chosen entries of the diagonal of A' diag(curvature) A."""
-    starts, rows, values = columns
-    out = np.empty(len(chosen[0]))
-    for weight in range(len(out)):
-        column, own, total = chosen[0][weight], curvature[chosen[1][weight]], 0.0
-        for k in range(starts[column], starts[column + 1]):
-            total += own[rows[k]] * values[k] ** 2
-        out[weight] = total
-    return out
-
-
-@_compiled
 def couplings(columns: Arrays, pairs: Arrays, curvature: Arrays) -> np.ndarray:
     """For each (column, k, l) of `pairs`, the sum over rows of a^2 c_k p_l: see `descend`."""
     starts, rows, values = columns
@@ -84,7 +71,7 @@ def descend(
     diagonal and l1.
     """
     starts, rows, values = columns
-    w, gradient, ridge, pulls, l1 = terms
+    w, gradient, ridge, diagonal, l1 = terms
     for weight in order:
         column, own = chosen[0][weight], chosen[1][weight]
         c, p, own_dz = curvature[0][own], curvature[1][own], dz[own]
@@ -92,7 +79,7 @@ def descend(
         for k in range(starts[column], starts[column + 1]):
             slope += values[k] * c[rows[k]] * (own_dz[rows[k]] - mean_dz[rows[k]])
         slope += gradient[weight] + ridge[weight] * move[weight]
-        now, pull = w[weight] + move[weight], pulls[weight]
+        now, pull = w[weight] + move[weight], diagonal[weight]
         if slope + l1[weight] < pull * now:
             new = move[weight] - (slope + l1[weight]) / pull
         elif slope - l1[weight] > pull * now:

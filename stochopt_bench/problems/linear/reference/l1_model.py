@@ -87,7 +87,8 @@ class L1Model:
         else:
             self.c = _by_class(hessian.curvature / len(z))
             self.p = np.zeros_like(self.c)
-        of_data = column_loops.diagonal(self.columns, self.chosen, self.c * (1 - self.p))
+        with_itself = *self.chosen, self.chosen[1]
+        of_data = column_loops.couplings(self.columns, with_itself, (self.c, 1 - self.p))
         self.ridge = problem.l2 * (numbers < problem.d) + LEAST_RIDGE * of_data
         self.ridge += damping * problem.hessian_diagonal[numbers]
         self.diagonal = of_data + self.ridge
