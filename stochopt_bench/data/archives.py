@@ -64,7 +64,13 @@ def read(
                 f"{where}: with a column of labels, give `sample_weight` as one weight for each "
                 "row, and not by name."
             )
-        return _with_label_column(contents[features](), column, options, where), None
+        train = _with_label_column(contents[features](), column, options, where)
+        if not with_test or (twin := _test_twin(features, contents)) is None:
+            return train, None
+        test = _with_label_column(contents[twin](), column, options, f"{where}, test rows")
+        if test.X.shape[1] != train.X.shape[1]:
+            return train.noting(f"{twin!r} has other columns, so it is not used."), None
+        return train, test
     target = _given(target, contents, where) or _usual_labels(features, contents, where)
     # NumPy's users put samples in rows. MATLAB's do either.
     is_matlab = ".mat" in path.name.lower()

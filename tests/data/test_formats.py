@@ -72,6 +72,18 @@ def test_every_format_gives_the_same_bits_under_every_scale(tmp_path, density):
         assert len(digests) == 1
 
 
+def test_a_twin_that_also_holds_its_labels_gives_the_test_rows(tmp_path):
+    X, y = sample(0.9)
+    joined = np.c_[X, y]
+    np.savez(tmp_path / "labelled.npz", X_train=joined, X_test=joined[:5])
+    data = load(tmp_path / "labelled.npz", target="last")
+    assert_array_equal(np.c_[data.X_test, data.y_test], joined[:5])
+    np.savez(tmp_path / "unlabelled.npz", X_train=joined, X_test=X[:5])
+    data = load(tmp_path / "unlabelled.npz", target="last")
+    assert data.X_test is None
+    assert "'X_test' has other columns, so it is not used." in data.notes
+
+
 def test_images_are_flattened_and_their_test_files_found(tmp_path):
     images, y = np.arange(1.0, 25).reshape(4, 2, 3), np.array([0.0, 1, 1, 0])
     np.savez(tmp_path / "keras.npz", x_train=images, y_train=y, x_test=images[:1], y_test=y[:1])
