@@ -2,6 +2,7 @@
 
 import dis
 import random
+import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
@@ -12,6 +13,7 @@ import numpy as np
 from stochopt_bench.user_code import is_user_file
 
 _SOURCES_OF_CHANCE = (np.random.Generator, np.random.RandomState, random.Random)
+_CLOCKS = (time.time, time.monotonic, time.perf_counter, time.process_time, time.thread_time)
 
 
 def nested_codes(code: CodeType) -> Iterator[CodeType]:
@@ -99,5 +101,14 @@ def outside_randomness(function: Callable[..., Any]) -> tuple[str, int] | None:
             shared = isinstance(getattr(thing, "__self__", thing), _SOURCES_OF_CHANCE)
             maker = any(thing is each for each in (np.random.default_rng, *_SOURCES_OF_CHANCE))
             if shared or (maker and bare_call):
+                return code.co_filename, line
+    return None
+
+
+def clock_reading(function: Callable[..., Any]) -> tuple[str, int] | None:
+    """The file and line that read the time, if any do."""
+    for code, outer in reachable(function):
+        for thing, line, _ in _mentions(code, outer):
+            if any(thing is each for each in _CLOCKS):
                 return code.co_filename, line
     return None

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from stochopt_bench.errors import unknown
-from stochopt_bench.plugins.code_inspection import outside_randomness
+from stochopt_bench.plugins.code_inspection import clock_reading, outside_randomness
 from stochopt_bench.plugins.diagnostics import PluginError, at_definition, located, tracing
 from stochopt_bench.plugins.hyperparameters import REQUIRED
 from stochopt_bench.plugins.methods import Method
@@ -192,4 +192,8 @@ def check_recipe(recipe: Recipe, given: Collection[str]) -> None:
                 else "Compiled code would draw only once, so take the input `noise`"
             )
             reason = f"this randomness ignores the run's seed, so runs cannot repeat. {remedy}"
+            raise PluginError(located(*place, reason))
+        is_traced = recipe.compiled and not isinstance(part, Sampler)
+        if is_traced and not _is_built_in(part) and (place := clock_reading(part.function)):
+            reason = "compiled code would read this clock only once. Count steps with the input `t`"
             raise PluginError(located(*place, reason))

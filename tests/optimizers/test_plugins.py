@@ -116,6 +116,10 @@ MISTAKES = {
         "R = np.random.default_rng(0)\n" + generator(STEP, "yield w + R.random()  #!"),
         "Take `rng`",
     ),
+    "clock": (
+        "import time\n@sb.rule\ndef mine(w, g, step):\n    return w - step * g / time.time()  #!",
+        "read this clock only once",
+    ),
     "no terms": ("@sb.estimator\ndef mine(slope):\n    return slope  #!", "sb.Terms"),
     "never stores": (
         "@sb.estimator\ndef mine(slope, stored):\n    return sb.Terms(slope - stored)  #!",
