@@ -74,9 +74,10 @@ class MethodTuner:
             ]
         count = 2 if self.search.untuned(first) else 1
         all_fit = len(packs.cheap_to_pack([first] * (count + 2))) > count + 1
-        if self.search.most_trials and all_fit and self._may_fill_its_pack(first):
-            count += 2
         alone = len(packs.cheap_to_pack([first] * count)) == 1
+        if self.search.most_trials and all_fit:
+            alone = False
+            count += 2 if self._may_fill_its_pack(first) else 0
         return [Cell(self.prepared, first, "final", TIMED_SEEDS, alone) for _ in range(count)]
 
     def tuning_rounds(self, outcomes: Outcomes) -> Iterator[list[Cell]]:
@@ -118,26 +119,33 @@ class MethodTuner:
     def postponed_cells(self) -> list[Cell]:
         """Plans the neighbours that were left out of the last round."""
         numbers, self.postponed = self.postponed, []
-        packed = len(packs.cheap_to_pack([self.settings[each] for each in numbers])) > 1
-        return [cell for number in numbers for cell in self._plan("neighbour", number, packed)]
+        assert self.chosen is not None
+        packed = self._packed([*numbers, self.chosen])  # as they would have been beside it
+        return [cell for each in numbers for cell in self._plan("neighbour", each, each in packed)]
 
     def _reported_cells(self, chosen: int, neighbours: list[int]) -> list[Cell]:
         """The chosen setting and its default, with the neighbours if their lanes are free."""
         phases = {chosen: "final"}
         if untuned := self.search.untuned(self.settings[chosen]):
             phases[self._number(untuned)] = "default"
-        in_pack = packs.cheap_to_pack([self.settings[each] for each in (*phases, *neighbours)])
-        all_fit = all(self.settings[number] in in_pack for number in neighbours)
+        with_neighbours = self._packed([*phases, *neighbours])
+        all_fit = all(number in with_neighbours for number in neighbours)
+        # Which cells are packed must not depend on who leads, or a new rival would change them.
+        packed = with_neighbours if all_fit else self._packed([*phases])
         if all_fit and self._may_fill_its_pack(self.settings[chosen]):
             phases |= dict.fromkeys(neighbours, "neighbour")
         else:
             self.postponed = neighbours
-        packed = [number for number in phases if self.settings[number] in in_pack]
         return [
             cell
             for number, phase in phases.items()
-            for cell in self._plan(phase, number, number in packed and len(packed) > 1)
+            for cell in self._plan(phase, number, number in packed)
         ]
+
+    def _packed(self, numbers: list[int]) -> list[int]:
+        """Those of these settings that would share a pack with the first, if any would."""
+        in_pack = packs.cheap_to_pack([self.settings[each] for each in numbers])
+        return [each for each in numbers if self.settings[each] in in_pack and len(in_pack) > 1]
 
     def _may_fill_its_pack(self, setup: Setup) -> bool:
         """Lanes that are not spare go only to the leader's neighbours.

@@ -93,3 +93,23 @@ def test_larger_batches_of_distinct_rows_are_not_those_with_replacement():
         sgd, saga = (make_setup(problem, name, batch_size=size) for name in ("sgd", "saga"))
         rows = [next(draw_batches(setup, SEED)).rows for setup in (sgd, saga)]
         assert np.array_equal(*rows) == (pack_key(sgd) == pack_key(saga)) == same
+
+
+def test_a_hyperparameter_named_table_is_not_taken_for_sagas():
+    problem = make_problem("dense")
+    with loading.scope([]):
+
+        @sb.schedule
+        def looked_up(step, table="short"):
+            return step * {"short": 0.5, "long": 1.0}[table]
+
+        @sb.estimator
+        def scaled(slope, weight, table=2.0):
+            return sb.Terms(table * weight * slope)
+
+        short, long = (
+            make_setup(problem, "sgd", schedule=looked_up, table=each) for each in ("short", "long")
+        )
+        own = Setup(Recipe.compose(scaled, problem, 100 * problem.n, {}), {})
+    assert pack_key(short) != pack_key(long)
+    assert pack_key(own) != pack_key(make_setup(problem, "saga"))

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import stochopt_bench as sb
+from stochopt_bench.plugins import loading
 from stochopt_bench.runner import packs, session
 from stochopt_bench.runner.execution.tasks import Task
 
@@ -107,3 +108,47 @@ def test_costly_neighbours_are_run_only_where_a_verdict_depends_on_them(run, mon
     }
     verdicts = sb.Results(replace(whole, **without), results.folder).comparisons["verdict"]
     assert verdicts.tolist() == ["unconfirmed"]
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        {"step": [0.002, 0.008, 0.03, 0.5]},
+        {"step": 0.01, "schedule": "halved", "after": [300.0, 600.0]},  # it has one neighbour
+    ],
+)
+def test_a_method_that_loses_the_lead_to_a_new_one_keeps_its_cells(run, monkeypatch, listed):
+    monkeypatch.setattr(session, "_needs_neighbours", lambda tuner, study: True)
+    with loading.scope([]):
+
+        @sb.schedule
+        def halved(step, t, after=100.0):
+            return np.where(t > after, step / 2, step)
+
+        sgd = {"name": "sgd"} | listed | ({"schedule": halved} if "schedule" in listed else {})
+        leading, behind = (
+            run(sgd, *rivals, seeds=5).traces.query("optimizer == 'sgd'")
+            for rivals in ([], ["saga"])
+        )
+    assert "neighbour" in set(leading["phase"])
+    for column in ("objective", "seconds"):
+        assert leading[column].isna().tolist() == behind[column].isna().tolist()
+    np.testing.assert_array_equal(leading["objective"], behind["objective"])
+
+
+def test_a_method_that_fails_in_a_shared_pack_fails_alone(run):
+    with loading.scope([]):
+
+        @sb.sampler
+        def careless(n, rng):
+            while True:
+                yield rng.integers(n, size=1000)
+
+        keys = {"sampler": careless, "batch_size": 8}
+        sgd, saga = {"name": "sgd", "label": "sgd"} | keys, {"name": "saga", "label": "saga"} | keys
+        together, apart = run(sgd, saga), run(sgd)
+    statuses = together.runs.groupby("optimizer")["status"].agg(set)
+    assert statuses["saga"] == {"failed"}
+    assert "failed" not in statuses["sgd"]
+    own = together.traces.query("optimizer == 'sgd'")
+    np.testing.assert_array_equal(own["objective"], apart.traces["objective"])

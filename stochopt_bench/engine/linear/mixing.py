@@ -27,6 +27,11 @@ def has_plain_estimator(setup: Setup) -> bool:
     return estimator.is_simple and estimator.points == {"slope": "w"} and not has_options
 
 
+def takes_a_reserved_name(setup: Setup) -> bool:
+    """Whether a part has its own hyperparameter named like one in `SETTINGS`."""
+    return any(SETTINGS & part.hyperparameters.keys() for part in setup.recipe.parts_and_sampler)
+
+
 def rest_of_method(setup: Setup) -> Hashable:
     """What methods that mix have in common."""
     recipe = setup.recipe

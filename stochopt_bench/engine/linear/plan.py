@@ -138,7 +138,8 @@ def can_mix(setup: Setup) -> bool:
     """Whether it may share a pack with methods that have other estimators."""
     update = update_of(setup)
     is_lazy = choose_stepper(setup, update) == "lazy" and not update.reads_line
-    return is_lazy and mixing.has_plain_estimator(setup) and "seen" not in update.inputs
+    is_plain = mixing.has_plain_estimator(setup) and not mixing.takes_a_reserved_name(setup)
+    return is_lazy and is_plain and "seen" not in update.inputs
 
 
 def gains_from_lanes(setup: Setup) -> bool:

@@ -45,8 +45,18 @@ class Task:
         try:
             outcomes = self._record(interrupt)
         except Exception as error:  # such as in a first value that a plugin computes
+            if len(self.recipes) > 1:
+                return self._run_each_method(interrupt)
             outcomes = [Outcome.failure(explain(error))] * len(self.cells)
         return [replace(outcome, machine=machine()) for outcome in outcomes]
+
+    def _run_each_method(self, interrupt: np.ndarray | None) -> list[Outcome]:
+        """In packs of their own, so that an error fails only the method that has it."""
+        outcomes: dict[Cell, Outcome] = {}
+        for recipe in self.recipes:
+            own = [cell for cell in self.cells if cell.setup.recipe is recipe]
+            outcomes |= zip(own, replace(self, cells=own).run(interrupt), strict=True)
+        return [outcomes[cell] for cell in self.cells]
 
     def _record(self, interrupt: np.ndarray | None) -> list[Outcome]:
         first = self.cells[0]
