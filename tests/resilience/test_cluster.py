@@ -68,6 +68,16 @@ def test_workers_keep_no_copy_of_the_data(client, tmp_path):
     assert not any(found)
 
 
+def test_products_with_dense_data_have_the_same_bits_on_a_worker(client, tmp_path):
+    X = np.random.default_rng(0).normal(size=(60, 110))
+    problem = {"dataset": (X, np.sign(X[:, 0])), "intercept": True}
+    suite = {"problems": [problem], "optimizers": ["sgd", "sag", "saga"], "epochs": 8, "seeds": 4}
+    there = sb.run(suite, tmp_path / "there", scheduler=client, progress=False).traces
+    here = sb.run(suite, tmp_path / "here", progress=False).traces
+    assert here["variance"].notna().any()
+    np.testing.assert_array_equal(there[["objective", "variance"]], here[["objective", "variance"]])
+
+
 def test_a_killed_worker_changes_no_number(travelling, client, same_numbers, wait_for, have_ended):
     local = travelling.run("local")
     calls = len(travelling.calls())

@@ -15,6 +15,7 @@ import numpy as np
 from stochopt_bench.errors import InputError
 from stochopt_bench.runner.execution.cluster_worker import (
     Assignment,
+    SentArray,
     delete_data,
     refuse_mismatch,
     run_assignment,
@@ -178,7 +179,7 @@ class Cluster(Workers):
     def _submit(self, task: Task, priority: int) -> distributed.Future:
         whole = self.serializer.serialize(task)
         pieces = [self._send(code, code) for code in (whole.problem, whole.recipes)]
-        pieces += [self._send(digest, array) for digest, array in whole.arrays.items()]
+        pieces += [self._send(digest, SentArray(array)) for digest, array in whole.arrays.items()]
         bare = whole._replace(arrays=dict.fromkeys(whole.arrays), problem=b"", recipes=b"")
         assignment = Assignment(bare, versions(), self.timeout)
         return self.client.submit(

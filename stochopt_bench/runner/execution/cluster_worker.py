@@ -60,14 +60,31 @@ class Assignment:
     timeout: float | None
 
 
+class SentArray:
+    """An array that is aligned once, as it reaches a worker.
+
+    Dask leaves numbers at any address. NumPy would then copy them for every product, and sum them
+    in another order than on this machine.
+    """
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = np.require(array, requirements=["ALIGNED", "ENSUREARRAY"])
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
+        return SentArray, (self.array,)
+
+    def __sizeof__(self) -> int:
+        return self.array.nbytes  # from which Dask knows how full a worker is
+
+
 def run_assignment(
-    assignment: Assignment, problem: bytes, recipes: bytes, *arrays: np.ndarray
+    assignment: Assignment, problem: bytes, recipes: bytes, *arrays: SentArray
 ) -> tuple[list[Outcome], float]:
     """The outcomes and the seconds that they took. It stops once nobody wants them any more."""
     worker = distributed.get_worker()
     key = worker.get_current_task()
     refuse_mismatch(f"worker {worker.address}", versions(), assignment.versions)  # if it is new
-    held = dict(zip(assignment.task.arrays, arrays, strict=True))
+    held = dict(zip(assignment.task.arrays, (each.array for each in arrays), strict=True))
     task = assignment.task._replace(arrays=held, problem=problem, recipes=recipes)
     interrupt, started = interrupt_flag(), time.perf_counter()
     with ThreadPoolExecutor(1) as thread:
