@@ -82,7 +82,11 @@ def _rounds(tuners: list[MethodTuner], manifest: Manifest, store: Store) -> Iter
 
 
 def _needs_neighbours(tuner: MethodTuner, study: Study) -> bool:
-    """Those that take one more pack also serve a report of only some of the methods."""
+    """Whether the method has a loss that only its neighbours can confirm.
+
+    Neighbours that can be packed are cheap, so a loss to any rival counts, which `select` may make
+    the reference. For others, only the comparisons in this report count.
+    """
     name, label = tuner.prepared.name, tuner.method.label
     if can_pack(tuner.settings[tuner.postponed[0]]):
         (problem,) = (each for each in study.records if each.name == name)
