@@ -9,6 +9,7 @@ import numpy as np
 
 from stochopt_bench.engine.linear.estimates import mean_squared_error
 from stochopt_bench.engine.linear.pack import Pack
+from stochopt_bench.engine.linear.run_ahead import run_ahead
 from stochopt_bench.engine.linear.searching_pack import SearchingPack
 from stochopt_bench.engine.recorder import EvaluationSpec, TraceRecorder
 from stochopt_bench.engine.run import Run
@@ -40,6 +41,9 @@ def record(
     stopping = _Stopping(run, evaluation)
     if isinstance(run, SearchingPack):
         run.expect(evaluation.checkpoints)
+    ahead = None
+    if isinstance(run, Pack) and not (timed or variance or stopping.thresholds):
+        ahead = run_ahead(run, evaluation.checkpoints)
     last = len(evaluation.checkpoints) - 1
     # A spacing that shared a factor with a cycle of three epochs would see one phase of it only.
     every = next(k for k in count(math.ceil(last / _VARIANCE_POINTS)) if math.gcd(k, 6) == 1)
@@ -54,7 +58,10 @@ def record(
         limit = stopping.allowance(checkpoint)
         if variance and (k % every == 0 or k == last) and isinstance(run, Pack):
             recorder.series("variance")[k] = _error_near(run, limit)
-        run.advance(limit)
+        if ahead:
+            next(ahead)
+        else:
+            run.advance(limit)
         recorder.note(k, run.cost + stopping.spent)
     outcomes = recorder.outcomes()
     for lane in weights:

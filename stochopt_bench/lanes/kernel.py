@@ -4,7 +4,7 @@ import ctypes
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -109,6 +109,11 @@ class Call:
             self._table.view(np.float64)[position] = value
         self._unbound.discard(name)
 
+    def slot(self, name: str) -> np.ndarray:
+        """An integer argument or a counter as an array of one, for another kernel to share."""
+        position = self._positions[name]
+        return self._table[position : position + 1]
+
     def update(self, values: Mapping[str, Any]) -> None:
         """Set several arguments."""
         for name, value in values.items():
@@ -127,26 +132,26 @@ class Call:
     def link(self, name: str, callee: Callable[[], None]) -> None:
         """Bind what `Program.call(name)` calls.
 
-        A linkable kernel is called directly; it is run once now, to learn its address. Any other
-        function is called back in Python, and must not raise.
+        Another kernel is called directly, so `check` it again after binding its arguments anew.
+        Any other function is called back in Python, and must not raise.
         """
         if isinstance(callee, Call):
-            callee()
-            address, table = callee["address"], callee._table_address
-            self._linked.append(callee)
+            callee.check()
+            function, table = callee._function, callee._table_address
         else:
-            callback = KERNEL_TYPE(lambda _: callee())
-            address, table = ctypes.cast(callback, ctypes.c_void_p).value or 0, 0
-            self._linked.append(callback)
+            function, table = KERNEL_TYPE(lambda _: callee()), 0
+        self._linked += [callee, function]
+        address = ctypes.cast(cast(Any, function), ctypes.c_void_p).value
         self.update({f"{name} address": address, f"{name} table": table})
 
     def __call__(self) -> None:
         """Run the kernel."""
         if self._unbound or self._unchecked:
-            self._check()
+            self.check()
         self._function(self._table_address)
 
-    def _check(self) -> None:
+    def check(self) -> None:
+        """Raise what a call would, without running the kernel."""
         if self._unbound:
             raise TypeError(f"a kernel cannot run with {sorted(self._unbound)} unbound")
         for name in self._unchecked:

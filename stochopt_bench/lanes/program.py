@@ -216,10 +216,6 @@ class Program:
         function = self.builder.inttoptr(address, self._function.type)
         self.builder.call(function, [self.builder.inttoptr(table, INTEGER.as_pointer())])
 
-    def make_linkable(self) -> None:
-        """Have each call note where the kernel's code lies, so that another kernel can call it."""
-        self.counter("address").value = Value(self, self.builder.ptrtoint(self._function, INTEGER))
-
     def finish(self) -> str:
         """The kernel as LLVM's text."""
         for action in self._at_exit:

@@ -166,3 +166,23 @@ def test_a_metric_that_raises_fails_only_its_own_lane():
     assert (slow.status, fast.status) == ("ok", "failed")
     assert slow.series["fragile"][-1] == abs(pack.point(0)).max()
     assert 'raise RuntimeError("too far")' in fast.error
+
+
+@pytest.mark.parametrize("storage", ["dense", "csr"])
+@pytest.mark.parametrize("name", ["gd", "saga", "svrg", "adam"])
+def test_running_ahead_changes_no_bit(name, storage, monkeypatch):
+    """Over several stretches of batches, and with a lane that diverges on the way."""
+    problem = make_problem(storage, n=41, loss="squared", intercept=True)
+    setups = [make_setup(problem, name, step=step, epochs=2000) for step in (1e-4, 1e-2, 1e5)]
+    evaluation = evaluation_of(problem, range(0, 82_000, 2001))
+
+    def outcomes():
+        pack = Pack(setups, SEED, 4, alone=False)
+        return record(pack, evaluation, weights=[0, 1]), pack.seconds
+
+    ahead, untimed = outcomes()
+    monkeypatch.setattr("stochopt_bench.engine.record.run_ahead", lambda *_: None)
+    stepwise, timed = outcomes()
+    assert untimed == 0 < timed  # so each took its own way
+    assert ahead[2].status == "diverged"
+    np.testing.assert_equal(list(map(vars, ahead)), list(map(vars, stepwise)))

@@ -70,7 +70,6 @@ def mlp_kernel(architecture: Architecture, with_gradient: bool) -> Kernel:
     """Answers a `Query`. Without the gradient, it also writes each row's `outputs`."""
     program = Program(1)
     _Passes(program, architecture).trace(with_gradient)
-    program.make_linkable()
     return Kernel(program)
 
 
