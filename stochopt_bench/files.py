@@ -92,7 +92,8 @@ def explained(action: str, path: Path) -> Iterator[None]:
 
 def digest(data: bytes) -> str:
     """A checksum that is the same with Windows and Unix line endings."""
-    return hashlib.sha256(re.sub(rb"\r+\n", b"\n", data) if b"\r\n" in data else data).hexdigest()
+    # A pattern that begins with a plain character is found many times faster than "\r+\n".
+    return hashlib.sha256(re.sub(rb"\r\r*\n", b"\n", data)).hexdigest()
 
 
 def _refuse_foreign(folder: Path, names: Iterable[str], checksums: Checksums) -> None:

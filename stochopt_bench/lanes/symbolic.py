@@ -22,8 +22,9 @@ class NotTraceable(TypeError):
 
 def check_number(number: Any) -> None:
     """Refuse anything but a single plain number."""
-    plain = isinstance(number, int | float | np.number | np.bool_ | np.ndarray)
-    if not plain or np.ndim(number):
+    if isinstance(number, (int, float)):
+        return
+    if not isinstance(number, np.number | np.bool_ | np.ndarray) or number.ndim:
         raise NotTraceable(f"expected a number, but got {type(number).__name__}")
 
 

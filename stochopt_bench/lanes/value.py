@@ -170,7 +170,7 @@ def constant(tape: Tape, number: Any, element: ir.Type = FLOAT64, width: int = 1
             number = np.float32(number)
     plain = int(number) if isinstance(element, ir.IntType) else float(number)
     if width == 1:
-        return Value(tape, element(plain))
+        return Value(tape, ir.Constant(element, plain))
     return Value(tape, _repeated(element, plain, repr(plain), register_width(width)), width)
 
 

@@ -27,6 +27,18 @@ def render(
     **context: Any,
 ) -> str:
     """A template in `package`, which may extend base.html and use the macros beside it."""
+    return _environment(package, filters).get_template(template).render(**context)
+
+
+def compiled(template: str) -> jinja2.Template:
+    """One of the report's templates, with what it draws on, ready to render at once."""
+    environment = _environment(__package__, None)
+    for name in environment.list_templates(["html", "css", "js"]):
+        environment.get_template(name)
+    return environment.get_template(template)
+
+
+def _environment(package: str, filters: dict[str, Callable[..., Any]] | None) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(each) for each in (package, __package__)]),
         autoescape=True,
@@ -34,4 +46,5 @@ def render(
         trim_blocks=True,
     )
     environment.filters |= {"cell": formats.html, "address": address, **(filters or {})}
-    return environment.get_template(template).render(version=__version__, **context)
+    environment.globals["version"] = __version__
+    return environment

@@ -68,8 +68,8 @@ def write(
             "references": protocol.references(study),
         }
         explorer = thread.submit(explore.bundle, whole, looks)
-    page = html.render(
-        "report.html",
+        template = html.compiled("report.html")
+    page = template.render(
         title=study.experiment.name,
         experiment=study.experiment,
         unfinished=study.unfinished,
