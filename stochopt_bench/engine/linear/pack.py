@@ -29,10 +29,10 @@ def _lengths(setup: Setup) -> dict[str, int]:
     }
 
 
-def pack_bytes(setup: Setup, lanes: int, alone: bool, checkpoints: int) -> int:
+def pack_bytes(setups: Sequence[Setup], lanes: int, alone: bool, checkpoints: int) -> int:
     """The memory that such a pack takes, with a line search's snapshots at so many checkpoints."""
-    kernel = step_kernel(LinearPlan.of(setup, lanes, alone))
-    lengths = _lengths(setup) | {"checkpoint_count": checkpoints}
+    kernel = step_kernel(LinearPlan.of_pack(setups, lanes, alone))
+    lengths = _lengths(setups[0]) | {"checkpoint_count": checkpoints}
     snapshots = [name for name in kernel.arrays if name.startswith("snapshot ")]
     return kernel.working_bytes(lengths) + kernel.bytes_of(snapshots, lengths)
 

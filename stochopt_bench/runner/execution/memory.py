@@ -1,7 +1,7 @@
 """How much memory there is, how much work needs, and turns for tasks that do not fit together."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -36,16 +36,26 @@ def _group_allowances(
                 yield int((root / group / "memory.max").read_text()) - int(used["anon"])
 
 
-def needed(setup: Setup, lanes: int = 1, alone: bool = True, checkpoints: int = 0) -> int:
-    """The bytes that a task allocates, beyond the data. Checkpoints matter only to a pack."""
+def needed(
+    setup: Setup,
+    lanes: int = 1,
+    alone: bool = True,
+    checkpoints: int = 0,
+    others: Sequence[Setup] = (),
+) -> int:
+    """The bytes that a task allocates, beyond the data.
+
+    Checkpoints matter only to a pack. So do the `others` in it, which add no bytes but decide which
+    kernel is traced to count them.
+    """
     known = _NEEDS.setdefault(setup, {})  # every seed asks again
     if (key := (lanes, alone, checkpoints)) not in known:
-        known[key] = _bytes_of(setup, lanes, alone, checkpoints)
+        known[key] = _bytes_of([setup, *others], lanes, alone, checkpoints)
     return known[key]
 
 
-def _bytes_of(setup: Setup, lanes: int, alone: bool, checkpoints: int) -> int:
-    problem = setup.problem
+def _bytes_of(setups: list[Setup], lanes: int, alone: bool, checkpoints: int) -> int:
+    setup, problem = setups[0], setups[0].problem
     if not isinstance(problem, Problem):
         own = run_bytes(setup) if setup.recipe.compiled else 0
         return own + _GENERATOR_VECTORS * problem.start.nbytes + PROCESS_BYTES
@@ -53,7 +63,7 @@ def _bytes_of(setup: Setup, lanes: int, alone: bool, checkpoints: int) -> int:
     queue = 2 * vector * queue_lanes(problem, lanes)  # points to evaluate, and their gradients
     if setup.recipe.compiled:
         batches = 32 * setup.batch_size if setup.recipe.sampler else 0  # row numbers, drawn ahead
-        return queue + batches + pack_bytes(setup, lanes, alone, checkpoints)
+        return queue + batches + pack_bytes(setups, lanes, alone, checkpoints)
     return queue + _GENERATOR_VECTORS * vector + 32 * problem.n * problem.classes + PROCESS_BYTES
 
 

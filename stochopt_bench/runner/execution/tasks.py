@@ -38,7 +38,8 @@ class Task:
         """The memory that it takes, beyond the data."""
         first = self.cells[0]
         checkpoints = len(first.prepared.evaluation.checkpoints)
-        return memory.needed(first.setup, self.lanes, self.alone, checkpoints)
+        others = [cell.setup for cell in self.cells[1:]]
+        return memory.needed(first.setup, self.lanes, self.alone, checkpoints, others)
 
     def run(self, interrupt: np.ndarray | None = None) -> list[Outcome]:
         """One outcome for each cell. Another thread may set `interrupt` to stop it."""
