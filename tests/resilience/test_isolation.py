@@ -268,3 +268,34 @@ def test_a_users_model_runs_apart_with_fresh_arrays_of_its_own(project):
     assert "exit status 3" in runs["error"].iloc[-1]
     assert [first for _, first, _ in project.calls()].count("1.0") >= 4
     assert {second for *_, second in project.calls()} == {"0.0"}
+
+
+def test_threads_may_start_their_first_workers_at_once(project):
+    """Python lets two threads that import one package each see half of it."""
+    script = """if True:
+        import sys, threading, time
+        from concurrent.futures import ThreadPoolExecutor
+        from stochopt_bench.runner.execution.process_pool import ProcessPool
+
+        importers = set()
+
+        class Watcher:
+            def find_spec(self, name, *_):
+                if name.startswith("joblib") and not hasattr(sys.modules.get("joblib"), "Parallel"):
+                    importers.add(threading.get_ident())
+                    time.sleep(0.002)
+
+        def start(is_late):
+            while is_late and "joblib.externals" not in sys.modules:
+                time.sleep(0)
+            ProcessPool()._new_executor().shutdown()
+
+        sys.meta_path.insert(0, Watcher())
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(start, [True, False]))
+        assert len(importers) == 1
+    """
+    project.folder.mkdir()
+    process = project.start(command=("-c", script))
+    errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 0, errors

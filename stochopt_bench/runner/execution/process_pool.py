@@ -39,6 +39,8 @@ _THREAD_LIMITS = (
 # Sums and sets then come in the same order in every worker.
 _ENVIRONMENT = dict.fromkeys(_THREAD_LIMITS, "1") | {"PYTHONHASHSEED": "0"}
 
+_importing = threading.Lock()  # two threads that import joblib at once may each see half of it
+
 # loky replaces a worker that has idled or grown, which loses no task.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs", module=r"joblib\..*")
 
@@ -125,7 +127,8 @@ class ProcessPool:
             return self._idle.pop() if self._idle else None
 
     def _new_executor(self) -> Executor:
-        from joblib.externals import loky  # slow to import, and compiled methods need none
+        with _importing:
+            from joblib.externals import loky  # slow to import, and compiled methods need none
 
         return loky.ProcessPoolExecutor(
             max_workers=1,
