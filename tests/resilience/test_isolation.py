@@ -273,27 +273,24 @@ def test_a_users_model_runs_apart_with_fresh_arrays_of_its_own(project):
 def test_threads_may_start_their_first_workers_at_once(project):
     """Python lets two threads that import one package each see half of it."""
     script = """if True:
-        import sys, threading, time
+        import sys, time
         from concurrent.futures import ThreadPoolExecutor
         from stochopt_bench.runner.execution.process_pool import ProcessPool
 
-        importers = set()
-
-        class Watcher:
+        class Slow:
             def find_spec(self, name, *_):
-                if name.startswith("joblib") and not hasattr(sys.modules.get("joblib"), "Parallel"):
-                    importers.add(threading.get_ident())
-                    time.sleep(0.002)
+                time.sleep(0.3 if name == "joblib.parallel" else 0)
 
         def start(is_late):
-            while is_late and "joblib.externals" not in sys.modules:
-                time.sleep(0)
-            ProcessPool()._new_executor().shutdown()
+            while is_late and "joblib.memory" not in sys.modules:
+                time.sleep(0.001)
+            executor = ProcessPool()._new_executor()
+            assert hasattr(sys.modules["joblib"], "Parallel")
+            executor.shutdown()
 
-        sys.meta_path.insert(0, Watcher())
+        sys.meta_path.insert(0, Slow())
         with ThreadPoolExecutor(2) as threads:
             list(threads.map(start, [True, False]))
-        assert len(importers) == 1
     """
     project.folder.mkdir()
     process = project.start(command=("-c", script))
