@@ -99,8 +99,10 @@ def default_jobs(sides: list[Side], rounds: int, sets: list[str], folder: Path) 
     ratios = []
     for name in sets:
         job = ("--data", data_file(name, folder), "--no-report", *OPTIONS.get(name, ()))
-        for side in sides:  # the same tuning, and so the same kernels, as in the timed job
-            side.time_afresh(*job, "--seeds", 4)
+        # The same tuning gives the same kernels. In the longest job, one more would not show.
+        shorter = ("--seeds", 4, "--epochs", 3 if name == "dense-500000x54" else 30)
+        for side in sides:
+            side.time_afresh(*job, *shorter)
         ratios.append(
             race(f"{name}, CPU", sides, rounds, lambda side, job=job: side.time_afresh(*job).cpu)
         )
