@@ -216,8 +216,18 @@ class Program:
         function = self.builder.inttoptr(address, self._function.type)
         self.builder.call(function, [self.builder.inttoptr(table, INTEGER.as_pointer())])
 
+    def _align_stack(self) -> None:
+        """Keep spilled vectors from straddling cache lines, which can cost a loop a fifth.
+
+        LLVM aligns the stack only for a variable that needs it, and drops one that nobody sees.
+        """
+        place = self._entry.alloca(INTEGER)
+        place.align = 64
+        self.counter("stack address").value = Value(self, self.builder.ptrtoint(place, INTEGER))
+
     def finish(self) -> str:
         """The kernel as LLVM's text."""
+        self._align_stack()
         for action in self._at_exit:
             action()
         self.builder.ret_void()
