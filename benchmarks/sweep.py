@@ -4,7 +4,7 @@
 
 Each figure is nanoseconds per gradient evaluation, from the `seconds` that a run reports, as the
 median of three seeds at a small step. Plain SGD reads a row and adds it back, which no
-method can avoid, so its line is the evaluation.
+method can avoid, so its line is the baseline.
 """
 
 import sys
