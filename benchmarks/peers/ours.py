@@ -14,7 +14,7 @@ from stochopt_bench.engine.linear.batch import Batch
 from stochopt_bench.engine.linear.layout import Layout, data_arguments
 from stochopt_bench.engine.linear.rows import Rows, Sum
 from stochopt_bench.lanes import Program, fma
-from stochopt_bench.lanes.kernel import Call, Kernel, has_wide_registers
+from stochopt_bench.lanes.kernel import Call, Kernel, register_lanes
 
 from .race import Contender, Job
 
@@ -91,7 +91,7 @@ def streaming(job: Job) -> Contender:
 
 def _nanoseconds_each(operation: Callable[[Any, Any], Any]) -> float:
     """For one number, when the processor has nothing else to do and nothing to wait for."""
-    lanes, chains, rounds = 8 if has_wide_registers() else 4, 12, 10**5
+    lanes, chains, rounds = register_lanes(), 12, 10**5
     program = Program(lanes)
     x = program.per_lane("x")
     values = [program.variable(x + float(chain)) for chain in range(chains)]

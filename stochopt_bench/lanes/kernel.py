@@ -20,6 +20,11 @@ def has_wide_registers() -> bool:
     return "+avx512f" in processor().features
 
 
+def register_lanes() -> int:
+    """The float64 values that one register holds."""
+    return 8 if has_wide_registers() else 4
+
+
 def aligned_zeros(*shape: int, dtype: Any = np.float64) -> np.ndarray:
     """Zeros that begin on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize

@@ -96,19 +96,25 @@ def names_any(function: Callable[..., Any], *names: str) -> bool:
 
 def outside_randomness(function: Callable[..., Any]) -> tuple[str, int] | None:
     """The file and line that draw from a shared or unseeded random generator, if any do."""
-    for code, outer in reachable(function):
-        for thing, line, bare_call in _mentions(code, outer):
-            shared = isinstance(getattr(thing, "__self__", thing), _SOURCES_OF_CHANCE)
-            maker = any(thing is each for each in (np.random.default_rng, *_SOURCES_OF_CHANCE))
-            if shared or (maker and bare_call):
-                return code.co_filename, line
-    return None
+
+    def draws(thing: Any, bare_call: bool) -> bool:
+        shared = isinstance(getattr(thing, "__self__", thing), _SOURCES_OF_CHANCE)
+        maker = any(thing is each for each in (np.random.default_rng, *_SOURCES_OF_CHANCE))
+        return shared or (maker and bare_call)
+
+    return _first_mention(function, draws)
 
 
 def clock_reading(function: Callable[..., Any]) -> tuple[str, int] | None:
     """The file and line that read the time, if any do."""
+    return _first_mention(function, lambda thing, _: any(thing is each for each in _CLOCKS))
+
+
+def _first_mention(
+    function: Callable[..., Any], is_sought: Callable[[Any, bool], bool]
+) -> tuple[str, int] | None:
     for code, outer in reachable(function):
-        for thing, line, _ in _mentions(code, outer):
-            if any(thing is each for each in _CLOCKS):
+        for thing, line, bare_call in _mentions(code, outer):
+            if is_sought(thing, bare_call):
                 return code.co_filename, line
     return None

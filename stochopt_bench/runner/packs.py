@@ -29,7 +29,7 @@ def cheap_to_pack(setups: list[Setup]) -> list[Setup]:
     first = setups[0]
     if not can_pack(first):
         return [first]
-    if _has_long_rows(first) and not LinearPlan.of(first, lanes=2, alone=False).takes_blocks:
+    if _is_quick_alone(first) and not LinearPlan.of(first, lanes=2, alone=False).takes_blocks:
         return [first]
     alike = [each for each in setups if pack_key(each) == pack_key(first)]
     return alike[: most_lanes(first.linear_problem)]
@@ -37,12 +37,13 @@ def cheap_to_pack(setups: list[Setup]) -> list[Setup]:
 
 def has_spare_lanes(setup: Setup) -> bool:
     """Whether more lanes in its pack are nearly free, and of no use to other methods."""
-    if not can_pack(setup) or can_mix(setup) or _has_long_rows(setup):
+    if not can_pack(setup) or can_mix(setup) or _is_quick_alone(setup):
         return False
     return setup.problem.start.size <= _CACHED_WEIGHTS
 
 
-def _has_long_rows(setup: Setup) -> bool:
+def _is_quick_alone(setup: Setup) -> bool:
+    """Whether its rows are long enough for a single run to fill the registers."""
     problem = setup.linear_problem
     return (
         isinstance(problem.X, np.ndarray) and problem.d > _LONG_DENSE_ROW and problem.classes == 1

@@ -15,7 +15,7 @@ from stochopt_bench.engine.linear.lazy import LazyStepper
 from stochopt_bench.engine.linear.plan import LinearPlan
 from stochopt_bench.engine.linear.rows import BLOCK, Row, Rows, Sum, Tile, Vector, Weights
 from stochopt_bench.lanes import Program, Value, Variable, fma, where
-from stochopt_bench.lanes.kernel import has_wide_registers
+from stochopt_bench.lanes.kernel import has_wide_registers, register_lanes
 
 _STEPS = 4  # in a block
 
@@ -92,8 +92,8 @@ class LazyBlockStepper(LazyStepper):
         self, numbers: list[Value], vectors: list[Vector], upcoming: Sequence[Value]
     ) -> Iterator[tuple[Tile, list[Vector]]]:
         """As many rows and vectors at a time as fit in registers. The first pass also fetches."""
-        registers, numbers_in_one = (24, 8) if has_wide_registers() else (12, 4)
-        values = registers // math.ceil(self.plan.layout.width / numbers_in_one)
+        registers = 24 if has_wide_registers() else 12
+        values = registers // math.ceil(self.plan.layout.width / register_lanes())
         rows = _STEPS if values >= _STEPS else _STEPS // 2
         size = max(1, values // rows)
         for first, start in product(range(0, len(vectors), size), range(0, _STEPS, rows)):

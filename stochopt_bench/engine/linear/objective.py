@@ -12,11 +12,11 @@ from scipy import sparse
 from stochopt_bench.data.dataset import Dataset, Matrix
 from stochopt_bench.engine.evaluation import Evaluation
 from stochopt_bench.engine.linear.pack import Pack
-from stochopt_bench.engine.linear.panels import PanelLayout, register_lanes
+from stochopt_bench.engine.linear.panels import PanelLayout
 from stochopt_bench.engine.linear.passes import GROUP_ROWS, Pass, pass_kernel, trace_pass
 from stochopt_bench.engine.linear.storage import stored_rows
 from stochopt_bench.engine.run import Run
-from stochopt_bench.lanes.kernel import Call, aligned_zeros
+from stochopt_bench.lanes.kernel import Call, aligned_zeros, register_lanes
 from stochopt_bench.metrics import Metric, Split
 from stochopt_bench.problems import Problem
 

@@ -11,16 +11,11 @@ from typing import Any, NamedTuple
 
 from stochopt_bench.engine.linear.storage import SparseFormat
 from stochopt_bench.lanes import Buffer, Program, Value, fma, where
-from stochopt_bench.lanes.kernel import has_wide_registers
+from stochopt_bench.lanes.kernel import has_wide_registers, register_lanes
 
 _LINE = 8  # float64 values in a cache line
 _MOST_LINES = 4  # that are fetched of one weight; the processor foresees any others
 _ENTRIES_AHEAD = 256  # of sparse rows, which are fetched this long before they are read
-
-
-def register_lanes() -> int:
-    """The float64 values that one register holds."""
-    return 8 if has_wide_registers() else 4
 
 
 def least(a: Value, b: Value) -> Value:

@@ -33,7 +33,7 @@ class Stepper:
         self.read: list[Any] = [*self.parts_of_w(), *self.anchors.values()]
         # On dense rows, one pass both updates w and takes the next row's dot products.
         self.fused = plan.reads_ahead
-        self.carried = [program.variable(0.0, plan.layout.width) for _ in self.read]
+        self._carried = [program.variable(0.0, plan.layout.width) for _ in self.read]
         self._carrying = program.variable(False)
 
     # What each stepper decides
@@ -100,7 +100,7 @@ class Stepper:
             return self.rows.dots(tile, self.read)
         with self.program.when(~self._carrying.value, likely=False):
             self.carry(self.rows.dots(tile, self.read)[0])
-        return [[each.value for each in self.carried]]
+        return [[each.value for each in self._carried]]
 
     def margins(self, tile: Tile) -> Margins:
         """Each row's dot product with w and with each anchor."""
@@ -113,7 +113,7 @@ class Stepper:
 
     def carry(self, dots: list[Value]) -> None:
         """Keep the next row's dot products with the vectors in `read`."""
-        for variable, dot in zip(self.carried, dots, strict=True):
+        for variable, dot in zip(self._carried, dots, strict=True):
             variable.value = dot
         self._carrying.value = True
 

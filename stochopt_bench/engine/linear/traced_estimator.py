@@ -15,6 +15,7 @@ from stochopt_bench.engine.linear.rows import Row, Tile, Vector
 from stochopt_bench.engine.linear.stepper import Margins, Stepper
 from stochopt_bench.engine.stages import run_input
 from stochopt_bench.lanes import Buffer, Value, where
+from stochopt_bench.lanes.memory import Role
 from stochopt_bench.plugins.parts import Terms
 
 
@@ -33,17 +34,20 @@ class TracedEstimator:
         self._growing_means: list[str] = []
 
     def table(self, name: str) -> Buffer:
+        """One of the estimator's own."""
+        return self._for_each_row(f"table {name}", "state")
+
+    def _anchor_slopes(self) -> Buffer:
+        return self._for_each_row("anchor slopes", "scratch")
+
+    def _for_each_row(self, name: str, role: Role) -> Buffer:
         """A number for each row, class and lane."""
         shape = ("rows", self.plan.layout.classes, self.plan.layout.lanes)
-        return self.program.buffer(f"table {name}", shape, role="state")
+        return self.program.buffer(name, shape, role=role)
 
     def _store(self, name: str, row: Row, value: Value) -> None:
         width = self.plan.layout.width
         self.table(name).store(row.number * width, value, width)
-
-    def _anchor_slopes(self) -> Buffer:
-        shape = ("rows", self.plan.layout.classes, self.plan.layout.lanes)
-        return self.program.buffer("anchor slopes", shape, role="scratch")
 
     def _seen_flags(self) -> Buffer:
         return self.program.buffer("seen flags", ("rows",), np.uint8, "scratch")
