@@ -26,7 +26,7 @@ PROBES = 12  # random vectors that estimate the leverages
 BLURRED_SHARE = 0.002  # of all directions, which may be too flat for a factor in float32
 
 
-class Terms(NamedTuple):
+class PairTerms(NamedTuple):
     """Each is a row, a pair of classes (numbered k * classes + l, for k > l) and a coefficient."""
 
     rows: np.ndarray
@@ -78,7 +78,7 @@ class SampledFactor:
         return np.column_stack([*by_class, np.zeros_like(self._scale)])
 
 
-def _sample(hessian: SoftmaxHessian, probes: np.ndarray | None) -> Terms:
+def _sample(hessian: SoftmaxHessian, probes: np.ndarray | None) -> PairTerms:
     """Terms whose sum has the Hessian of the loss as its mean.
 
     Each row offers only the pairs of one class, its hub, which is usually its likeliest.
@@ -98,7 +98,7 @@ def _sample(hessian: SoftmaxHessian, probes: np.ndarray | None) -> Terms:
     leverages /= np.maximum(np.bincount(pairs, leverages) / width, 1)[pairs]
     chances = _chances(leverages, TERMS_PER_WEIGHT * width * (classes - 1))
     drawn = np.flatnonzero(np.diff(np.floor(chances.cumsum()), prepend=0))
-    return Terms(drawn // classes, pairs[drawn], sizes[drawn] / chances[drawn])
+    return PairTerms(drawn // classes, pairs[drawn], sizes[drawn] / chances[drawn])
 
 
 def _variances(hessian: SoftmaxHessian, probes: np.ndarray | None, hubs: np.ndarray) -> np.ndarray:
@@ -125,7 +125,7 @@ def _chances(scores: np.ndarray, total: int) -> np.ndarray:
 
 
 def _assemble(
-    hessian: SoftmaxHessian, terms: Terms, scale: np.ndarray, dtype: np.dtype
+    hessian: SoftmaxHessian, terms: PairTerms, scale: np.ndarray, dtype: np.dtype
 ) -> np.ndarray:
     """The lower triangle of the terms' sum plus the ridge, ordered by class, on scaled columns."""
     width, classes = hessian.ridge.shape
