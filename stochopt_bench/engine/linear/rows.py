@@ -1,4 +1,4 @@
-"""Traced access to the data and to state vectors. Only this file knows dense from sparse."""
+"""Traced access to the data and to state vectors, so that no stepper tells dense from sparse."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
